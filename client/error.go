@@ -1,0 +1,49 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"syscall"
+
+	"github.com/cached/cached/internal/wire"
+)
+
+// CodeUnreachable is the Code of an Error when the daemon could not be
+// reached, or was lost before it finished answering.
+const CodeUnreachable = "daemon_unreachable"
+
+// Error is a request's failure. A canceled request gives its context's error instead.
+type Error struct {
+	// Code is CodeUnreachable or one of the daemon's, such as "not_found".
+	Code    string
+	Message string
+	cause   error
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Unwrap returns the network's error, if that is what failed.
+func (e *Error) Unwrap() error { return e.cause }
+
+// explain turns what a transport returned into what callers are promised.
+func (c *Client) explain(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		if closed, ok := errors.AsType[*Error](context.Cause(ctx)); ok {
+			return closed
+		}
+		return ctx.Err()
+	}
+	if failure, ok := errors.AsType[*wire.Error](err); ok {
+		return &Error{Code: failure.Code, Message: failure.Message}
+	}
+	message := fmt.Sprintf("lost the daemon at %s: %v", c.address, err)
+	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
+		message = fmt.Sprintf("cannot reach the daemon at %s: %v", c.address, dial.Err)
+		if errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ECONNREFUSED) {
+			message = fmt.Sprintf("no daemon is running at %s: start one with `cached serve --root PATH_OR_URL`", c.address)
+		}
+	}
+	return &Error{Code: CodeUnreachable, Message: message, cause: err}
+}

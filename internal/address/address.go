@@ -1,0 +1,61 @@
+// Package address says where a daemon is, for the daemon and its clients alike.
+package address
+
+import (
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// The environment variables that clients read.
+const (
+	Variable      = "CACHED_ADDRESS"
+	TokenVariable = "CACHED_TOKEN"
+)
+
+// Unix is the scheme of a Unix socket's address.
+const Unix = "unix"
+
+// Address is a parsed daemon address.
+type Address struct {
+	Scheme string
+	// Target is a socket's path, or a host and port.
+	Target string
+}
+
+func (a Address) String() string { return a.Scheme + "://" + a.Target }
+
+// DefaultSocket is the path that a daemon listens on unless told otherwise.
+func DefaultSocket() string {
+	const name = "cached.sock"
+	if dir := os.Getenv("XDG_RUNTIME_DIR"); dir != "" {
+		return filepath.Join(dir, name)
+	}
+	if dir, err := os.UserCacheDir(); err == nil {
+		return filepath.Join(dir, "cached", name)
+	}
+	return filepath.Join(os.TempDir(), "cached-"+strconv.Itoa(os.Getuid()), name)
+}
+
+// Parse reads an address. An empty one means CACHED_ADDRESS, else the default
+// socket. A bare absolute path is a socket.
+func Parse(text string) (Address, error) {
+	if text == "" {
+		text = os.Getenv(Variable)
+	}
+	if text == "" {
+		return Address{Unix, DefaultSocket()}, nil
+	}
+	if path, ok := strings.CutPrefix(text, Unix+"://"); ok && path != "" || filepath.IsAbs(text) {
+		return Address{Unix, path}, nil
+	}
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Scheme == "" || parsed.Host == "" || parsed.User != nil ||
+		strings.Trim(parsed.Path, "/") != "" || parsed.RawQuery != "" {
+		return Address{}, fmt.Errorf("bad daemon address %q: use unix:///path or http://host:port", text)
+	}
+	return Address{parsed.Scheme, parsed.Host}, nil
+}

@@ -1,0 +1,212 @@
+// Package ipcstream carries a scan as an Arrow IPC stream that cannot be
+// mistaken for a shorter one when it fails.
+//
+// Arrow readers accept a stream that stops between two messages, and refuse
+// one that stops inside a message. So the marker that opens each message is
+// sent with the end of the message before it: wherever the writer pauses, or
+// is killed, the stream stands inside a message.
+package ipcstream
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/rows"
+	"github.com/cached/cached/internal/wire"
+)
+
+// ContentType is the media type of an Arrow IPC stream.
+const ContentType = "application/vnd.apache.arrow.stream"
+
+const (
+	// figuresKey is in the custom metadata of the closing batch.
+	figuresKey = "cached.figures"
+	marker     = "\xff\xff\xff\xff"
+	// A failed stream ends in a message that declares failureLength bytes and
+	// has fewer: failureMagic, then the error as JSON.
+	failureMagic  = "cached.error"
+	failureLength = 1 << 16
+	// maxFailureText fits in failureLength even if JSON escapes every byte.
+	maxFailureText = 8 << 10
+	// Buffers smaller than this are gathered; larger ones are written in place.
+	gatherBytes = 64 << 10
+)
+
+var gatherers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, gatherBytes) }}
+
+// Write sends the stream's rows to w. If the scan fails, so will any Arrow
+// reader of what was written. The caller closes the stream.
+func Write(w io.Writer, stream rows.Stream) error { return write(w, stream, false) }
+
+// WriteWithFigures is Write, plus the closing message that Reader demands: a
+// batch of no rows with the scan's figures in its metadata.
+func WriteWithFigures(w io.Writer, stream rows.Stream) error { return write(w, stream, true) }
+
+func write(w io.Writer, stream rows.Stream, figures bool) error {
+	out := gatherers.Get().(*bufio.Writer)
+	out.Reset(w)
+	defer func() {
+		out.Reset(nil)
+		gatherers.Put(out)
+	}()
+
+	// A bufio.Writer keeps its first error, so Flush reports for every write.
+	e := &encoder{out: out, schema: stream.Schema()}
+	_, _ = out.WriteString(marker)
+	if err := e.copyRows(stream, figures); err != nil {
+		e.fail(err)
+		return err
+	}
+	e.writeLength(0)
+	return out.Flush()
+}
+
+// encoder is the ipc.PayloadWriter that frames messages.
+type encoder struct {
+	out    *bufio.Writer
+	schema *arrow.Schema
+	writer *ipc.Writer
+	// skipSchema drops the schema message with which each ipc.Writer starts.
+	skipSchema bool
+}
+
+func (e *encoder) copyRows(stream rows.Stream, figures bool) (err error) {
+	defer fault.Recover(&err)
+	schema := ipc.GetSchemaPayload(e.schema, memory.DefaultAllocator)
+	defer schema.Release()
+	if err := e.WritePayload(schema); err != nil {
+		return err
+	}
+	for {
+		batch, err := stream.Next()
+		switch {
+		case err == io.EOF && figures: //nolint:errorlint // A wrapped EOF is a failed read, not the end.
+			return e.writeFigures(stream.Figures())
+		case err == io.EOF: //nolint:errorlint // As above.
+			return nil
+		case err != nil:
+			return err
+		}
+		if err := e.writeBatch(batch); err != nil {
+			return err
+		}
+	}
+}
+
+func (e *encoder) writeBatch(batch rows.Batch) error {
+	defer batch.Release()
+	if err := e.writeRecord(batch.Record()); err != nil {
+		return err
+	}
+	return e.out.Flush()
+}
+
+// writeRecord keeps no ipc.Writer that has seen a dictionary: it would compare
+// the next dictionary with that one, whose memory has been reused by then.
+func (e *encoder) writeRecord(record arrow.RecordBatch) error {
+	if e.writer == nil {
+		e.writer = ipc.NewWriterWithPayloadWriter(e, ipc.WithSchema(e.schema))
+		e.skipSchema = true
+	}
+	err := e.writer.Write(record)
+	if slices.ContainsFunc(e.schema.Fields(), hasDictionary) {
+		err = errors.Join(err, e.writer.Close())
+		e.writer = nil
+	}
+	return err
+}
+
+func hasDictionary(field arrow.Field) bool {
+	switch t := field.Type.(type) {
+	case arrow.ExtensionType:
+		return hasDictionary(arrow.Field{Type: t.StorageType()})
+	case arrow.NestedType:
+		return slices.ContainsFunc(t.Fields(), hasDictionary)
+	}
+	return field.Type.ID() == arrow.DICTIONARY
+}
+
+func (e *encoder) writeFigures(figures wire.Figures) error {
+	text, err := json.Marshal(figures)
+	if err != nil {
+		return err
+	}
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, e.schema)
+	defer builder.Release()
+	empty := builder.NewRecordBatch()
+	defer empty.Release()
+	metadata := arrow.NewMetadata([]string{figuresKey}, []string{string(text)})
+	closing := array.NewRecordBatchWithMetadata(e.schema, empty.Columns(), 0, metadata)
+	defer closing.Release()
+	return e.writeRecord(closing)
+}
+
+func (e *encoder) fail(cause error) {
+	failure := wire.ErrorOf(cause)
+	if len(failure.Message) > maxFailureText {
+		failure.Message = strings.ToValidUTF8(failure.Message[:maxFailureText], "") + "..."
+	}
+	e.writeLength(failureLength)
+	_, _ = e.out.WriteString(failureMagic)
+	_ = json.NewEncoder(e.out).Encode(failure)
+	_ = e.out.Flush()
+}
+
+func (e *encoder) writeLength(n int) {
+	_, _ = e.out.Write(binary.LittleEndian.AppendUint32(nil, uint32(n)))
+}
+
+func (e *encoder) Start() error { return nil }
+func (e *encoder) Close() error { return nil }
+
+// WritePayload writes a message whose marker has been sent, and the next marker.
+func (e *encoder) WritePayload(payload ipc.Payload) error {
+	if e.skipSchema {
+		e.skipSchema = false
+		return nil
+	}
+	meta := payload.Meta()
+	defer meta.Release()
+	var zeros [8]byte
+	padding := -meta.Len() & 7
+	e.writeLength(meta.Len() + padding)
+	_, _ = e.out.Write(meta.Bytes())
+	_, _ = e.out.Write(zeros[:padding])
+	if err := payload.SerializeBody(inPlace{e.out}); err != nil {
+		return err
+	}
+	_, err := e.out.WriteString(marker)
+	return err
+}
+
+// inPlace flushes before a large buffer, which bufio then passes on uncopied.
+type inPlace struct{ *bufio.Writer }
+
+func (w inPlace) Write(p []byte) (int, error) {
+	if len(p) > gatherBytes {
+		if err := w.Flush(); err != nil {
+			return 0, err
+		}
+	}
+	return w.Writer.Write(p)
+}
+
+// EncodeSchema returns an IPC stream that has a schema and no batches.
+func EncodeSchema(schema *arrow.Schema) ([]byte, error) {
+	var stream bytes.Buffer
+	err := ipc.NewWriter(&stream, ipc.WithSchema(schema)).Close()
+	return stream.Bytes(), err
+}
