@@ -1,0 +1,104 @@
+// Command cached runs the columnar cache daemon and reads tables through it.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cached/cached/internal/render"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// stopTime is how long a command has to end after SIGINT or SIGTERM.
+const stopTime = 15 * time.Second
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "cached",
+		Short:         "A columnar cache between query workers and a slow object store",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(
+		planCommand(),
+		scanCommand(),
+		serveCommand(),
+		statsCommand(),
+	)
+	return root
+}
+
+// usageError is a mistake in the command line that a command itself found.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func run(args []string) int {
+	stdout := &pipeWatcher{Writer: os.Stdout}
+	root := rootCommand()
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	// Whatever cobra rejects before this hook is wrong usage.
+	started := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+
+	ctx := signalContext()
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil || stdout.closed {
+		return 0
+	}
+	if _, wrong := errors.AsType[usageError](err); wrong || !started {
+		fmt.Fprintf(os.Stderr, "cached: %s\nRun '%s --help' for usage.\n", render.Lines(err.Error()), command.CommandPath())
+		return exitUsage
+	}
+	if ctx.Err() != nil {
+		err = errors.New("interrupted")
+	}
+	fmt.Fprintln(os.Stderr, "cached:", render.Text(err.Error()))
+	return exitFailure
+}
+
+// signalContext is canceled by SIGINT or SIGTERM. A second one ends the process.
+func signalContext() context.Context {
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	context.AfterFunc(ctx, func() {
+		stop()
+		time.Sleep(stopTime) // a write to a full pipe cannot be canceled
+		os.Exit(exitFailure)
+	})
+	return ctx
+}
+
+// pipeWatcher notices that the reader of our output has left, as head does.
+// That is no failure, unlike a broken connection to the daemon.
+type pipeWatcher struct {
+	io.Writer
+	closed bool
+}
+
+func (p *pipeWatcher) Write(data []byte) (int, error) {
+	n, err := p.Writer.Write(data)
+	p.closed = p.closed || errors.Is(err, syscall.EPIPE)
+	return n, err
+}
+
+func printNotes(command *cobra.Command, notes ...string) {
+	for _, note := range notes {
+		command.PrintErrln("note:", render.Text(note))
+	}
+}

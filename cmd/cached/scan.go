@@ -1,0 +1,91 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"io"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/spf13/cobra"
+
+	"github.com/cached/cached/internal/ipcstream"
+	"github.com/cached/cached/internal/render"
+	"github.com/cached/cached/internal/rows"
+	"github.com/cached/cached/internal/wire"
+)
+
+var outputs = map[string]func(io.Writer, rows.Stream) error{
+	"table": render.Table,
+	"csv":   render.CSV,
+	"jsonl": render.JSONLines,
+	"arrow": writeArrow,
+}
+
+func scanCommand() *cobra.Command {
+	var selected selection
+	var output, address string
+	command := &cobra.Command{
+		Use:   "scan URI",
+		Short: "Print the rows of a file or table",
+		Example: `  cached scan orders.parquet --columns id,total --where "total > 100" --limit 10
+  cached scan 's3://lake/events/*.parquet' --output arrow --daemon unix:///run/cached.sock`,
+	}
+	selected.addFlags(command)
+	command.Flags().StringVarP(&output, "output", "o", "table", "the `FORMAT`: table, csv, jsonl or arrow")
+	addDaemonFlag(command, &address, "read in this process")
+
+	command.RunE = func(command *cobra.Command, args []string) error {
+		write, ok := outputs[output]
+		if !ok {
+			return usagef("unknown output %q: want table, csv, jsonl or arrow", output)
+		}
+		request, err := selected.request(command, args)
+		if err != nil {
+			return err
+		}
+		source, err := openBackend(address)
+		if err != nil {
+			return err
+		}
+		defer source.close()
+		stream, err := source.scan(command.Context(), request)
+		if err != nil {
+			return err
+		}
+		defer stream.Close()
+
+		printNotes(command, schemaNotes(stream.Schema())...)
+		if err := write(command.OutOrStdout(), stream); err != nil {
+			return err
+		}
+		printNotes(command, badRowNotes(stream.Figures())...)
+		return nil
+	}
+	return command
+}
+
+func writeArrow(w io.Writer, stream rows.Stream) error {
+	buffered := bufio.NewWriterSize(w, 64<<10)
+	// Flush after a failure too: its last bytes are what make readers reject the stream.
+	return cmp.Or(ipcstream.Write(buffered, stream), buffered.Flush())
+}
+
+func schemaNotes(schema *arrow.Schema) []string {
+	var notes []string
+	if text, ok := schema.Metadata().GetValue(wire.NotesKey); ok && json.Unmarshal([]byte(text), &notes) != nil {
+		return []string{text}
+	}
+	return notes
+}
+
+func badRowNotes(figures wire.Figures) []string {
+	var notes []string
+	if figures.SkippedRows > 0 {
+		notes = append(notes, "skipped "+render.Count(figures.SkippedRows, "bad row"))
+	}
+	if figures.NulledRows > 0 {
+		notes = append(notes, "put nulls in "+render.Count(figures.NulledRows, "bad row"))
+	}
+	return notes
+}
