@@ -1,0 +1,204 @@
+package cache
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// patience is how long finished work may sit unread before a waiting scan
+// takes its holder for stalled.
+const patience = 100 * time.Millisecond
+
+// limits divide the budget. The fractions are judgement, not measurement.
+type limits struct {
+	budget int64
+	// workShare is left free of protected entries, so that scans can run
+	// without evicting the hot set. keepLimit is the rest.
+	workShare, keepLimit int64
+	// Metadata over metadataLimit loses its privilege.
+	metadataLimit int64
+	lendLimit     int64
+}
+
+func limitsOf(budget int64) limits {
+	workShare := min(budget/4, 256<<20)
+	return limits{
+		budget:        budget,
+		workShare:     workShare,
+		keepLimit:     budget - workShare,
+		metadataLimit: budget / 4,
+		lendLimit:     budget - 2*workShare,
+	}
+}
+
+type usage struct {
+	stored  int64 // entries, resident or only leased
+	working int64 // reservations
+	foreign int64 // transports' shared buffers
+	lent    int64 // foreign, and the part of stored that clients map
+	scratch atomic.Int64
+
+	running     int // reservations whose work has not finished
+	lastRelease time.Time
+	waiters     []chan struct{} // first come, first served
+	closed      bool
+}
+
+func (u *usage) used() int64 { return u.stored + u.working + u.foreign }
+
+// idleLimit lets the pool keep what the budget does not need now, and a little more.
+func (c *Cache) idleLimit() int64 {
+	if c.closed {
+		return 0
+	}
+	const slack, most = 32 << 20, 1 << 30
+	return min(most, slack+c.budget-c.stored-c.foreign-c.scratch.Load())
+}
+
+// An Account is one scan's dealings with the cache. Entries that one account
+// uses twice are not taken for hot.
+type Account struct {
+	cache        *Cache
+	clock        uint64
+	hits, misses atomic.Int64
+}
+
+// NewAccount starts an account. It needs no closing.
+func (c *Cache) NewAccount() *Account { return &Account{cache: c, clock: c.clock.Add(1)} }
+
+// Counts returns the account's hits and misses on data, leaving out metadata.
+func (a *Account) Counts() (hits, misses int64) { return a.hits.Load(), a.misses.Load() }
+
+// Begin starts work without a reservation, for small things. What it allocates
+// is charged as it goes.
+func (a *Account) Begin() *Work {
+	return &Work{grant: &grant{account: a}, root: true}
+}
+
+// TryReserve starts work that can be done without, such as reading ahead. It
+// returns nil rather than wait or evict anything of value.
+func (a *Account) TryReserve(n int64) *Work {
+	if n == 0 {
+		return a.Begin()
+	}
+	c := a.cache
+	c.mu.Lock()
+	defer c.unlock()
+	free := c.budget - c.used()
+	withinShare := c.working+n <= c.workShare && n <= free+c.evictable(expendable)
+	roomy := c.working+n <= c.budget/2 && n <= free
+	if len(c.waiters) > 0 || !withinShare && !roomy {
+		return nil
+	}
+	c.shrink(n, expendable)
+	return a.open(n)
+}
+
+// Reserve starts work that a client is waiting for, once n bytes are free.
+// The caller must hold no other work that is not settled.
+//
+// It cannot deadlock: work that is running never waits for memory, and when
+// only stalled clients hold any, the budget is overdrawn.
+func (a *Account) Reserve(ctx context.Context, n int64) (*Work, error) {
+	if n == 0 {
+		return a.Begin(), nil
+	}
+	c := a.cache
+	turn := make(chan struct{}, 1)
+	c.mu.Lock()
+	c.waiters = append(c.waiters, turn)
+	defer func() {
+		c.waiters = slices.DeleteFunc(c.waiters, func(other chan struct{}) bool { return other == turn })
+		c.wakeWaiter()
+		c.unlock()
+	}()
+	for c.waiters[0] != turn || !c.makeRoom(n) {
+		c.unlock()
+		select {
+		case <-turn:
+		case <-time.After(patience):
+		case <-ctx.Done():
+		}
+		c.mu.Lock()
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+	}
+	return a.open(n), nil
+}
+
+// makeRoom would rather wait for other work than evict the hot set.
+func (c *Cache) makeRoom(n int64) bool {
+	cheap := c.used()+n-c.evictable(expendable) <= c.budget
+	alone := c.working == 0
+	stalled := c.running == 0 && time.Since(c.lastRelease) >= patience
+	bearable := c.used()+n-c.evictable(metadata) <= c.budget+c.budget/4 ||
+		c.working+n <= c.keepLimit || c.working <= n
+	if !cheap && !alone && (!stalled || !bearable) {
+		return false
+	}
+	c.shrink(n, protected)
+	return true
+}
+
+func (c *Cache) wakeWaiter() {
+	if len(c.waiters) > 0 {
+		select {
+		case c.waiters[0] <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// A grant is the reservation that a Work and its children draw on.
+type grant struct {
+	account *Account
+	// mu guards spent and the Works' own fields. Take it before Cache.mu.
+	mu       sync.Mutex
+	reserved int64
+	spent    int64
+	running  bool
+}
+
+func (a *Account) open(n int64) *Work {
+	a.cache.working += n
+	a.cache.running++
+	return &Work{grant: &grant{account: a, reserved: n, running: true}, root: true}
+}
+
+// spend records scratch coming or going. An estimate that was too low is topped
+// up at once: waiting here could deadlock.
+func (g *grant) spend(n int64) {
+	c := g.account.cache
+	g.spent += n
+	c.scratch.Add(n)
+	if g.spent > g.reserved {
+		c.mu.Lock()
+		g.resize(g.spent)
+		c.shrink(0, protected)
+		c.unlock()
+	}
+}
+
+// resize needs both locks.
+func (g *grant) resize(n int64) {
+	g.account.cache.working += n - g.reserved
+	g.reserved = n
+}
+
+// settle gives back what was reserved and not spent. It needs both locks.
+func (g *grant) settle() {
+	c := g.account.cache
+	if g.reserved > 0 {
+		c.lastRelease = time.Now()
+	}
+	g.resize(g.spent)
+	if g.running {
+		g.running = false
+		c.running--
+	}
+	c.wakeWaiter()
+}

@@ -1,0 +1,154 @@
+// Package cache keeps immutable values under one memory budget, which also
+// covers the work that makes them. It knows no file format.
+//
+// A scan has an [Account]. For each piece of work it reserves memory and gets
+// a [Work], through which it allocates scratch and loads entries. Everything
+// that a Work allocated or loaded stays valid until the Work is released, even
+// after eviction.
+package cache
+
+import (
+	"fmt"
+	"hash/maphash"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cached/cached/internal/mem"
+)
+
+// Kind is the tier that an entry belongs to.
+type Kind uint8
+
+// The kinds of entry.
+const (
+	// Metadata is small and dear: footers, surveys, statistics. It is evicted last.
+	Metadata Kind = iota
+	// Encoded entries are an object's own bytes.
+	Encoded
+	// Decoded entries are Arrow columns, which clients can map.
+	Decoded
+	kinds
+)
+
+func (k Kind) String() string { return [kinds]string{"metadata", "encoded", "decoded"}[k] }
+
+// Key names a value. It holds the object's version, so a value never changes.
+type Key struct {
+	Kind Kind
+	// URI is the object's name, and Version tells its content from any other.
+	URI, Version string
+	// Name says which part of the object this is, and everything else that
+	// the value depends on.
+	Name string
+}
+
+// Config sizes a cache.
+type Config struct {
+	// Budget is in bytes.
+	Budget int64
+	// Share keeps decoded entries in sealed memfds.
+	Share bool
+}
+
+// Cache is safe for concurrent use.
+type Cache struct {
+	share bool
+	limits
+	pool      mem.Pool
+	seed      maphash.Seed
+	admission *admission
+	clock     atomic.Uint64 // counts accounts
+
+	mu      sync.Mutex
+	entries map[Key]*entry
+	flights map[Key]*flight
+	classes [classes]class
+	ghosts  ghosts
+	usage
+	tiers [kinds]TierStats
+	dead  []*mem.Segment // to free once mu is let go
+}
+
+// New returns an empty cache, which must be closed.
+func New(config Config) (*Cache, error) {
+	if config.Budget <= 0 {
+		return nil, fmt.Errorf("the memory budget must be above 0, not %d", config.Budget)
+	}
+	c := &Cache{
+		share:   config.Share,
+		limits:  limitsOf(config.Budget),
+		seed:    maphash.MakeSeed(),
+		entries: map[Key]*entry{},
+		flights: map[Key]*flight{},
+		ghosts:  newGhosts(config.Budget),
+	}
+	var err error
+	c.admission, err = newAdmission(c)
+	return c, err
+}
+
+// Close drops every entry. Work and loans that are still held stay valid.
+func (c *Cache) Close() {
+	c.admission.close()
+	c.Evict(func(Key) bool { return true })
+	c.mu.Lock()
+	c.closed = true
+	c.unlock()
+}
+
+// Budget returns the configured bytes.
+func (c *Cache) Budget() int64 { return c.budget }
+
+// Has reports whether key is in memory, without counting as a use.
+func (c *Cache) Has(key Key) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.entries[key] != nil
+}
+
+// Evict drops the entries that match, and returns their count and bytes.
+// match must not call the cache.
+func (c *Cache) Evict(match func(Key) bool) (entries, bytes int64) {
+	c.mu.Lock()
+	defer c.unlock()
+	for key, e := range c.entries {
+		if match(key) {
+			entries, bytes = entries+1, bytes+e.size
+			c.evict(e)
+		}
+	}
+	return entries, bytes
+}
+
+// unlock lets mu go, and then does the system calls that were put off.
+func (c *Cache) unlock() {
+	dead, idle := c.dead, c.idleLimit()
+	c.dead = nil
+	c.mu.Unlock()
+	c.pool.SetIdleLimit(idle)
+	for _, segment := range dead {
+		segment.Free()
+	}
+}
+
+// TierStats count one kind of entry.
+type TierStats struct {
+	Hits, Misses, HitBytes, Entries, Bytes, Evictions int64
+}
+
+// Stats are a snapshot of the cache. Used includes Working and Lent.
+type Stats struct {
+	Budget, Used, Working, Lent int64
+	Tiers                       map[Kind]TierStats
+}
+
+// Stats returns the current figures.
+func (c *Cache) Stats() Stats {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	stats := Stats{Budget: c.budget, Used: c.used(), Working: c.working, Lent: c.lent, Tiers: map[Kind]TierStats{}}
+	for kind, tier := range c.tiers {
+		stats.Tiers[Kind(kind)] = tier
+	}
+	return stats
+}

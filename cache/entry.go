@@ -1,0 +1,138 @@
+package cache
+
+import "github.com/cached/cached/internal/mem"
+
+// entryOverhead is about what an entry costs the heap: itself and its map slot.
+const entryOverhead = 400
+
+// An entry is charged to the budget from its creation until it is neither
+// resident nor leased. Cache.mu guards its fields, apart from the first group,
+// which does not change while it is leased.
+type entry struct {
+	key     Key
+	hash    uint64
+	size    int64
+	segment *mem.Segment // nil for parsed metadata
+	parsed  any
+	derived bool
+
+	// basis is what a derived entry was made from. A use of one is a use of
+	// both, so that the cheap form is still there when the dear one gives way.
+	basis []*entry
+
+	resident bool
+	class    classID
+	leases   int
+	loans    int
+	lastUse  uint64 // the clock of the newest account that used it
+
+	older, newer *entry // set while resident and not leased
+}
+
+func (e *entry) value() Value {
+	if e.segment == nil {
+		return Value{Parsed: e.parsed}
+	}
+	return Value{Bytes: e.segment.Bytes()}
+}
+
+// A class is the entries of one standing. Only those that can be freed, being
+// unleased, are on its list.
+type class struct {
+	oldest, newest   *entry
+	bytes, evictable int64
+}
+
+func (l *class) push(e *entry) {
+	e.older, e.newer = l.newest, nil
+	if l.newest != nil {
+		l.newest.newer = e
+	} else {
+		l.oldest = e
+	}
+	l.newest = e
+	l.evictable += e.size
+}
+
+func (l *class) remove(e *entry) {
+	if e.older != nil {
+		e.older.newer = e.newer
+	} else {
+		l.oldest = e.newer
+	}
+	if e.newer != nil {
+		e.newer.older = e.older
+	} else {
+		l.newest = e.older
+	}
+	e.older, e.newer = nil, nil
+	l.evictable -= e.size
+}
+
+func (c *Cache) join(e *entry, id classID) {
+	e.class = id
+	c.classes[id].bytes += e.size
+	if e.leases == 0 {
+		c.classes[id].push(e)
+	}
+}
+
+func (c *Cache) leave(e *entry) {
+	c.classes[e.class].bytes -= e.size
+	if e.leases == 0 {
+		c.classes[e.class].remove(e)
+	}
+}
+
+// insert makes a leased entry resident.
+func (c *Cache) insert(e *entry, id classID) {
+	e.resident = true
+	c.entries[e.key] = e
+	c.join(e, id)
+	if id == protected {
+		c.admission.offer(e)
+	}
+	c.tiers[e.key.Kind].Entries++
+	c.tiers[e.key.Kind].Bytes += e.size
+}
+
+func (c *Cache) evict(e *entry) {
+	if e.class == protected {
+		c.admission.withdraw(e)
+	}
+	c.leave(e)
+	e.resident, e.basis = false, nil
+	delete(c.entries, e.key)
+	c.ghosts.remember(e.hash, e.lastUse)
+	tier := &c.tiers[e.key.Kind]
+	tier.Entries, tier.Bytes, tier.Evictions = tier.Entries-1, tier.Bytes-e.size, tier.Evictions+1
+	if e.leases == 0 {
+		c.destroy(e)
+	}
+}
+
+func (c *Cache) lease(e *entry) {
+	if e.leases == 0 && e.resident {
+		c.classes[e.class].remove(e)
+	}
+	e.leases++
+}
+
+func (c *Cache) unlease(e *entry) {
+	e.leases--
+	switch {
+	case e.leases > 0:
+	case e.resident:
+		c.classes[e.class].push(e)
+	default:
+		c.destroy(e)
+	}
+}
+
+func (c *Cache) destroy(e *entry) {
+	c.stored -= e.size
+	if e.segment != nil {
+		c.dead = append(c.dead, e.segment)
+	}
+	e.segment, e.parsed = nil, nil
+}

@@ -1,0 +1,231 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/cached/cached/internal/fault"
+)
+
+// A Want asks for one entry.
+type Want struct {
+	Key
+	// Parse turns a Metadata entry's bytes into what is kept in their place.
+	// The result is shared, and must not point into data.
+	Parse func(data []byte) (parsed any, size int64, err error)
+	// Derived marks a value that is cheap to make again from other entries.
+	// It is kept only if there is room, or once it is used again.
+	Derived bool
+}
+
+// A Value is read-only, and valid until the Work that loaded it is released.
+type Value struct {
+	// Bytes is nil for metadata, and for a decoded value that Fill.Put did not keep.
+	Bytes  []byte
+	Parsed any
+}
+
+// A flight is one missing entry that some caller has undertaken to make.
+type flight struct {
+	fill    *Fill
+	done    chan struct{}
+	waiters int
+	// Once done is closed: the entry, leased for each waiter, or an error, or
+	// neither if waiters should try for themselves.
+	landed bool
+	entry  *entry
+	err    error
+}
+
+// Load returns a value for each want. It calls fill, at most once at a time,
+// for those that are neither cached nor being made by another caller.
+//
+// fill's context ends only when every caller that needs its values has left.
+// It may load entries of its own, if those never depend on these. A failure
+// reaches the callers that wait for it, and is not remembered.
+func (w *Work) Load(ctx context.Context, wants []Want, fill func(context.Context, *Fill) error) ([]Value, error) {
+	values := make([]Value, len(wants))
+	pending := make([]int, len(wants))
+	for i := range pending {
+		pending[i] = i
+	}
+	for len(pending) > 0 {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		own, others := w.claim(wants, pending, values)
+		var err error
+		if own != nil {
+			err = own.run(ctx, fill)
+		}
+		pending = pending[:0]
+		for _, other := range others {
+			e, waitErr := w.await(ctx, other.flight, err == nil)
+			switch {
+			case err != nil:
+			case waitErr != nil:
+				err = waitErr
+			case e == nil:
+				pending = append(pending, other.index)
+			default:
+				values[other.index] = e.value()
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// Peek returns the value for key if it is in memory.
+func (w *Work) Peek(key Key) (Value, bool) {
+	defer w.lockBoth()()
+	e := w.account.cache.entries[key]
+	if e == nil {
+		return Value{}, false
+	}
+	w.use(e)
+	return e.value(), true
+}
+
+func (w *Work) lockBoth() (unlock func()) {
+	c := w.account.cache
+	w.mu.Lock()
+	c.mu.Lock()
+	return func() {
+		w.mu.Unlock()
+		c.unlock()
+	}
+}
+
+type wait struct {
+	index  int
+	flight *flight
+}
+
+// claim takes the hits, joins the flights under way, and starts the rest.
+func (w *Work) claim(wants []Want, pending []int, values []Value) (own *Fill, others []wait) {
+	defer w.lockBoth()()
+	c := w.account.cache
+	for _, i := range pending {
+		key := wants[i].Key
+		if e := c.entries[key]; e != nil {
+			w.use(e)
+			w.countHit(e)
+			values[i] = e.value()
+		} else if f := c.flights[key]; f != nil {
+			f.waiters++
+			f.fill.interested++
+			others = append(others, wait{i, f})
+		} else {
+			if own == nil {
+				own = &Fill{work: w, wants: wants, values: values, flights: map[int]*flight{}, interested: 1}
+			}
+			own.Missing = append(own.Missing, i)
+			own.flights[i] = &flight{fill: own, done: make(chan struct{})}
+			c.flights[key] = own.flights[i]
+			w.countMiss(key.Kind)
+		}
+	}
+	return own, others
+}
+
+func (w *Work) use(e *entry) {
+	c := w.account.cache
+	c.lease(e)
+	w.leases = append(w.leases, e)
+	c.touch(e, w.account.clock)
+}
+
+func (w *Work) countHit(e *entry) {
+	tier := &w.account.cache.tiers[e.key.Kind]
+	tier.Hits, tier.HitBytes = tier.Hits+1, tier.HitBytes+e.size
+	if e.key.Kind != Metadata {
+		w.account.hits.Add(1)
+	}
+}
+
+func (w *Work) countMiss(kind Kind) {
+	w.account.cache.tiers[kind].Misses++
+	if kind != Metadata {
+		w.account.misses.Add(1)
+	}
+}
+
+// await ends this caller's part in a flight: at once, unless patient.
+func (w *Work) await(ctx context.Context, f *flight, patient bool) (*entry, error) {
+	if patient {
+		select {
+		case <-f.done:
+		case <-ctx.Done():
+		}
+	}
+	defer w.lockBoth()()
+	f.fill.loseInterest()
+	if !f.landed {
+		f.waiters--
+		return nil, context.Cause(ctx)
+	}
+	if f.entry != nil {
+		w.leases = append(w.leases, f.entry)
+		w.countHit(f.entry)
+	}
+	return f.entry, f.err
+}
+
+var errAbandoned = fmt.Errorf("nobody waits for the fill: %w", context.Canceled)
+
+// run makes the missing values on the caller's goroutine, and lands every flight.
+func (f *Fill) run(ctx context.Context, fill func(context.Context, *Fill) error) error {
+	c := f.work.account.cache
+	shared, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cancel(nil)
+	c.mu.Lock()
+	f.cancel = cancel
+	c.mu.Unlock()
+	defer context.AfterFunc(ctx, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		f.loseInterest()
+	})()
+
+	err := func() (err error) {
+		defer fault.Recover(&err)
+		return fill(shared, f)
+	}()
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i, flight := range f.flights {
+		if flight.landed {
+			continue
+		}
+		if err == nil {
+			err = errors.New("a fill left a value out")
+		}
+		// Bad data may lie in a column that the waiter did not ask for, so
+		// it shares only failures of the whole object.
+		if code := fault.CodeOf(err); code == fault.Unavailable || code == fault.Changed {
+			flight.err = err
+		}
+		c.land(f.wants[i].Key, flight)
+	}
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (f *Fill) loseInterest() {
+	if f.interested--; f.interested == 0 && f.cancel != nil {
+		f.cancel(errAbandoned)
+	}
+}
+
+func (c *Cache) land(key Key, f *flight) {
+	delete(c.flights, key)
+	f.landed = true
+	close(f.done)
+}

@@ -1,0 +1,86 @@
+package cache
+
+import (
+	"sync"
+
+	"github.com/cached/cached/internal/mem"
+)
+
+// A Loan keeps a sealed entry alive, and charged, while a client maps it.
+type Loan struct {
+	*mem.Segment
+	giveBack func()
+}
+
+// Return ends the loan. Calling it again does nothing.
+func (l *Loan) Return() { l.giveBack() }
+
+// Lend lends the sealed entry that holds buffer, which starts at offset in it.
+// It returns nil if the work leases no such entry, or too much is lent already.
+func (w *Work) Lend(buffer []byte) (loan *Loan, offset int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	e, offset := w.holderOf(buffer)
+	if e == nil {
+		return nil, 0
+	}
+	c := w.account.cache
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e.loans == 0 {
+		if c.lent+e.size > c.lendLimit {
+			return nil, 0
+		}
+		c.lent += e.size
+	}
+	e.loans++
+	c.lease(e)
+	return &Loan{Segment: e.segment, giveBack: sync.OnceFunc(func() { c.takeBack(e) })}, offset
+}
+
+// holderOf starts where it last succeeded, since columns are lent in order.
+func (w *Work) holderOf(buffer []byte) (*entry, int) {
+	for step := range w.leases {
+		i := (w.lastLent + step) % len(w.leases)
+		if e := w.leases[i]; e.segment != nil && e.segment.Sealed() {
+			if offset, ok := mem.OffsetIn(e.segment.Bytes(), buffer); ok {
+				w.lastLent = i
+				return e, offset
+			}
+		}
+	}
+	for _, child := range w.children {
+		if e, offset := child.holderOf(buffer); e != nil {
+			return e, offset
+		}
+	}
+	return nil, 0
+}
+
+func (c *Cache) takeBack(e *entry) {
+	c.mu.Lock()
+	defer c.unlock()
+	if e.loans--; e.loans == 0 {
+		c.lent -= e.size
+	}
+	c.unlease(e)
+	c.wakeWaiter()
+}
+
+// ChargeLent counts n bytes that a transport shares with a client. It fails
+// rather than wait, lend too much or evict anything of value.
+func (c *Cache) ChargeLent(n int64) (refund func(), ok bool) {
+	c.mu.Lock()
+	defer c.unlock()
+	if c.lent+n > c.lendLimit || c.used()+n-c.evictable(expendable) > c.budget {
+		return nil, false
+	}
+	c.shrink(n, expendable)
+	c.foreign, c.lent = c.foreign+n, c.lent+n
+	return sync.OnceFunc(func() {
+		c.mu.Lock()
+		defer c.unlock()
+		c.foreign, c.lent = c.foreign-n, c.lent-n
+		c.wakeWaiter()
+	}), true
+}

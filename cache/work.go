@@ -1,0 +1,109 @@
+package cache
+
+import (
+	"slices"
+	"unsafe"
+)
+
+// Work owns the scratch and the leases of one piece of work. It is a
+// mem.Allocator, and safe for concurrent use.
+type Work struct {
+	*grant
+	root     bool
+	parent   *Work
+	children []*Work
+	buffers  map[*byte][]byte
+	leases   []*entry
+	lastLent int
+}
+
+// Child returns work that draws on the same reservation and can be released
+// sooner. It is released with its parent at the latest.
+func (w *Work) Child() *Work {
+	child := &Work{grant: w.grant, parent: w}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.children = append(w.children, child)
+	return child
+}
+
+// Alloc returns n bytes that are not zeroed, aligned to 64, with 64 more of capacity.
+func (w *Work) Alloc(n int) ([]byte, error) {
+	buffer, err := w.account.cache.pool.Get(n)
+	if err != nil {
+		return nil, err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.buffers == nil {
+		w.buffers = map[*byte][]byte{}
+	}
+	w.buffers[unsafe.SliceData(buffer)] = buffer
+	w.spend(int64(cap(buffer)))
+	return buffer, nil
+}
+
+// Free gives back a buffer from Alloc before Release does.
+func (w *Work) Free(buffer []byte) {
+	if whole, ok := w.disown(buffer); ok {
+		w.account.cache.pool.Put(whole)
+	}
+}
+
+// disown stops owning the buffer that starts where this one does.
+func (w *Work) disown(buffer []byte) (whole []byte, ok bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	start := unsafe.SliceData(buffer)
+	if whole, ok = w.buffers[start]; ok {
+		delete(w.buffers, start)
+		w.spend(-int64(cap(whole)))
+	}
+	return whole, ok
+}
+
+// Settle says that the work is done and only waits to be read. The unused part
+// of the reservation goes back to the budget.
+func (w *Work) Settle() {
+	c := w.account.cache
+	w.mu.Lock()
+	c.mu.Lock()
+	w.settle()
+	w.mu.Unlock()
+	c.unlock()
+}
+
+// Release frees the scratch and ends the leases. Calling it again does nothing.
+func (w *Work) Release() {
+	c := w.account.cache
+	w.mu.Lock()
+	if w.parent != nil {
+		w.parent.children = slices.DeleteFunc(w.parent.children, func(other *Work) bool { return other == w })
+	}
+	c.mu.Lock()
+	buffers := w.drain(nil)
+	if w.root {
+		w.settle()
+	}
+	c.shrink(0, expendable)
+	w.mu.Unlock()
+	c.unlock()
+	for _, buffer := range buffers {
+		c.pool.Put(buffer)
+	}
+}
+
+func (w *Work) drain(buffers [][]byte) [][]byte {
+	for _, child := range w.children {
+		buffers = child.drain(buffers)
+	}
+	for _, buffer := range w.buffers {
+		w.spend(-int64(cap(buffer)))
+		buffers = append(buffers, buffer)
+	}
+	for _, e := range w.leases {
+		w.account.cache.unlease(e)
+	}
+	w.parent, w.children, w.buffers, w.leases = nil, nil, nil, nil
+	return buffers
+}

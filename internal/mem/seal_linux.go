@@ -1,0 +1,48 @@
+package mem
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+)
+
+// seal writes pieces to a new memfd, seals it and maps it read-only.
+//
+// Writing from reused scratch beats decoding into a mapped memfd: the kernel
+// neither zeroes the pages nor takes a fault for each (0.33 against 0.46 CPU
+// seconds a GiB).
+func seal(pieces [][]byte, size int) (fd int, mapped []byte, err error) {
+	fd, err = unix.MemfdCreate("cached-chunk", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+	if err != nil {
+		return -1, nil, err
+	}
+	if mapped, err = fillAndSeal(fd, pieces, size); err != nil {
+		_ = unix.Close(fd)
+	}
+	return fd, mapped, err
+}
+
+func fillAndSeal(fd int, pieces [][]byte, size int) ([]byte, error) {
+	if err := unix.Ftruncate(fd, int64(size)); err != nil {
+		return nil, err
+	}
+	offset := 0
+	for _, piece := range pieces {
+		for offset = Align(offset); len(piece) > 0; {
+			n, err := unix.Pwrite(fd, piece, int64(offset))
+			if errors.Is(err, unix.EINTR) {
+				continue
+			}
+			if err != nil {
+				return nil, err
+			}
+			piece, offset = piece[n:], offset+n
+		}
+	}
+	const seals = unix.F_SEAL_WRITE | unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
+	if _, err := unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, seals); err != nil {
+		return nil, err
+	}
+	// Older kernels refuse MAP_SHARED on a write-sealed memfd.
+	return mapMemory(fd, size, unix.PROT_READ, unix.MAP_PRIVATE)
+}
