@@ -1,0 +1,150 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/glob"
+)
+
+// Found is the files that a URI names.
+type Found struct {
+	// Base is the folder that partition paths are relative to: the one named, a
+	// glob's fixed part, or a single file's parent. It has no slash at its end,
+	// so every URI below (but a URL with a query or user) starts with Base + "/".
+	Base string
+	// Single is set when the URI names one file.
+	Single bool
+	// Objects are in name order. It is empty if all that was found is hidden.
+	Objects []Object
+	// Hidden holds folder markers, and files with a name or folder below Base
+	// that starts with . or _.
+	Hidden []Object
+}
+
+// Find returns the files that uri names: one file, all under a folder, or those
+// that a glob matches, along with all under the folders it matches. A literal
+// name wins over a glob. It gives fault.NotFound if there is nothing at all.
+func (s *Store) Find(ctx context.Context, uri string) (Found, error) {
+	name, err := s.Resolve(uri)
+	if err != nil {
+		return Found{}, err
+	}
+	return s.trusted.answer(question{"find", name}, func() (Found, error) {
+		return firstFound(ctx, name, s.searchesFor(name))
+	})
+}
+
+type search func(ctx context.Context, name string) (Found, error)
+
+// searchesFor orders the ways to read name so that the likeliest comes first:
+// on S3 each wrong guess costs a round trip in every scan.
+func (s *Store) searchesFor(name string) []search {
+	isGlob := s.globStart(name) >= 0
+	switch {
+	case isWeb(name):
+		return []search{s.findFile}
+	case isLocal(name) && isGlob:
+		return []search{s.findFile, s.findFolder, s.findGlob}
+	case isGlob:
+		return []search{s.findGlob, s.findFile}
+	case strings.HasSuffix(name, "/"):
+		return []search{s.findFolder}
+	case isLocal(name) || strings.Contains(name[len(parentOf(name)):], "."):
+		return []search{s.findFile, s.findFolder}
+	}
+	return []search{s.findFolder, s.findFile}
+}
+
+// firstFound goes on after a refusal by S3, where the right to list and the
+// right to read are granted apart.
+func firstFound(ctx context.Context, name string, searches []search) (Found, error) {
+	var failure error
+	for _, search := range searches {
+		found, err := search(ctx, name)
+		refused := fault.Is(err, fault.Forbidden) && !isLocal(name)
+		if !refused && !fault.Is(err, fault.NotFound) {
+			return found, err
+		}
+		if failure == nil || fault.Is(failure, fault.NotFound) && (refused || isLocal(name)) {
+			failure = err
+		}
+	}
+	return Found{}, failure
+}
+
+func single(obj Object) Found {
+	return Found{Base: strings.TrimSuffix(parentOf(Redact(obj.URI)), "/"), Single: true, Objects: []Object{obj}}
+}
+
+func (s *Store) findFile(ctx context.Context, name string) (Found, error) {
+	obj, err := s.backendOf(name).stat(ctx, name)
+	return single(obj), err
+}
+
+func (s *Store) findFolder(ctx context.Context, name string) (Found, error) {
+	folder := asFolder(name)
+	objects, err := s.list(ctx, folder, selection{})
+	if err != nil {
+		return Found{}, err
+	}
+	if len(objects) == 0 {
+		return Found{}, fault.New(fault.NotFound, "%s not found: there is no such file, and no file in such a folder", name)
+	}
+	return separateHidden(folder, objects), nil
+}
+
+// globStart returns the index of the first glob character in name, or -1.
+func (s *Store) globStart(name string) int {
+	literal := s.roots.literalLength(name)
+	if at := strings.IndexAny(name[literal:], glob.Special); at >= 0 {
+		return literal + at
+	}
+	return -1
+}
+
+// findGlob also finds the file or folder that name spells literally, since the
+// same listing shows it.
+func (s *Store) findGlob(ctx context.Context, name string) (Found, error) {
+	fixed := name[:s.globStart(name)]
+	folder := parentOf(fixed)
+	if err := s.roots.check(folder); err != nil {
+		return Found{}, errOutside(name)
+	}
+	text := name[len(folder):]
+	pattern, malformed := glob.Compile(text)
+	objects, err := s.list(ctx, folder, selection{
+		prefix: fixed[len(folder):],
+		file:   func(file string) bool { return under(text, file) || malformed == nil && pattern.Covers(file) },
+		folder: func(sub string) bool { return malformed == nil && pattern.MayCoverBelow(sub) },
+	})
+	if err != nil {
+		return Found{}, err
+	}
+	literal := slices.DeleteFunc(slices.Clone(objects), func(obj Object) bool { return !under(name, obj.URI) })
+	switch {
+	case len(literal) > 0 && literal[0].URI == name && !isMarker(literal[0]):
+		return single(literal[0]), nil
+	case len(literal) > 0:
+		return separateHidden(asFolder(name), literal), nil
+	case malformed != nil:
+		return Found{}, fault.New(fault.BadRequest, "%s is neither a file nor a valid glob: %w", name, malformed)
+	case len(objects) == 0:
+		return Found{}, fault.New(fault.NotFound, "%s not found: no file matches", name)
+	}
+	return separateHidden(folder, objects), nil
+}
+
+func separateHidden(folder string, objects []Object) Found {
+	found := Found{Base: strings.TrimSuffix(folder, "/"), Objects: objects[:0]}
+	for _, obj := range objects {
+		if isMarker(obj) || isHidden(strings.TrimPrefix(obj.URI, folder)) {
+			found.Hidden = append(found.Hidden, obj)
+		} else {
+			found.Objects = append(found.Objects, obj)
+		}
+	}
+	return found
+}

@@ -1,0 +1,211 @@
+package store
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"github.com/cached/cached/internal/fault"
+)
+
+const (
+	maxDataRequests = 64
+	// maxHedges keeps a store that is slow for everyone from getting twice the load.
+	maxHedges = 16
+	// A request is hedged once it has taken hedgeFactor times the usual wait.
+	hedgeFactor = 4
+)
+
+// network sends the requests of the S3 and HTTP backends.
+type network struct {
+	stallAfter, hedgeAfter, backoff time.Duration
+
+	counts     counts
+	dataSlots  chan struct{}
+	hedgeSlots chan struct{}
+	// usualWait is a moving average of the time to first byte.
+	usualWait [kindCount]atomic.Int64
+}
+
+func newNetwork(config Config) *network {
+	return &network{
+		stallAfter: config.StallAfter, hedgeAfter: config.HedgeAfter, backoff: config.Backoff,
+		dataSlots:  make(chan struct{}, maxDataRequests),
+		hedgeSlots: make(chan struct{}, maxHedges),
+	}
+}
+
+// newTransport speaks HTTP/1.1 only: stores limit the speed of a connection,
+// and HTTP/2 would put every request on the same one.
+func newTransport() *http.Transport {
+	return &http.Transport{
+		Proxy:                  http.ProxyFromEnvironment,
+		DialContext:            (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSClientConfig:        &tls.Config{MinVersion: tls.VersionTLS12},
+		TLSHandshakeTimeout:    10 * time.Second,
+		MaxIdleConns:           8 * maxDataRequests,
+		MaxIdleConnsPerHost:    2 * maxDataRequests,
+		IdleConnTimeout:        15 * time.Second, // S3 hangs up after about 20 s
+		MaxResponseHeaderBytes: 256 << 10,
+		DisableCompression:     true,
+	}
+}
+
+// call is a request that can be sent many times.
+type call struct {
+	kind requestKind
+	uri  string
+	// prepare may be slow, as when it renews credentials, so it is not timed.
+	prepare func(ctx context.Context) (*http.Request, error)
+	client  *http.Client
+	// refused turns a reply that is not a success into an error.
+	refused func(*http.Response) error
+}
+
+// send makes one attempt, and returns a successful reply with its body unread.
+func (n *network) send(ctx context.Context, c call) (*http.Response, error) {
+	request, err := c.prepare(ctx)
+	if err != nil {
+		return nil, err
+	}
+	response, err := n.race(ctx, c, request)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusPartialContent {
+		return response, nil
+	}
+	defer discard(response)
+	return nil, c.refused(response)
+}
+
+func discard(response *http.Response) { _ = response.Body.Close() }
+
+type outcome struct {
+	response *http.Response
+	err      error
+	cancel   context.CancelFunc
+	runner   int
+}
+
+// race sends the request, and a copy if the first is slow to answer. The first
+// reply wins and the other is cancelled, so only one body is ever read.
+func (n *network) race(ctx context.Context, c call, request *http.Request) (*http.Response, error) {
+	outcomes := make(chan outcome, 2)
+	var cancels []context.CancelFunc
+	running, winner := 0, -1
+	start := func() {
+		runCtx, cancel := context.WithCancel(n.counts.counting(ctx, c.kind))
+		result := outcome{cancel: cancel, runner: len(cancels)}
+		cancels = append(cancels, cancel)
+		running++
+		go func() {
+			defer func() { outcomes <- result }()
+			defer fault.Recover(&result.err)
+			result.response, result.err = c.client.Do(request.WithContext(runCtx)) //nolint:bodyclose // the receiver does
+		}()
+	}
+	defer func() {
+		for runner, cancel := range cancels {
+			if runner != winner {
+				cancel()
+			}
+		}
+		for ; running > 0; running-- {
+			if loser := <-outcomes; loser.err == nil {
+				discard(loser.response)
+			}
+		}
+	}()
+
+	began := time.Now()
+	usual := &n.usualWait[c.kind]
+	hedge := time.NewTimer(max(n.hedgeAfter, hedgeFactor*time.Duration(usual.Load())))
+	defer hedge.Stop()
+	stall := time.NewTimer(n.stallAfter)
+	defer stall.Stop()
+	for start(); ; {
+		select {
+		case result := <-outcomes:
+			running--
+			if result.err == nil {
+				if result.runner == 0 { // a lost race says nothing of the usual wait
+					usual.Add((int64(time.Since(began)) - usual.Load()) / 8)
+				}
+				winner = result.runner
+				result.response.Body = newGuardedBody(result.response.Body, result.cancel, n.stallAfter)
+				return result.response, nil
+			}
+			if running == 0 {
+				return nil, transportError(c.uri, result.err)
+			}
+		case <-hedge.C:
+			select {
+			case n.hedgeSlots <- struct{}{}:
+				defer func() { <-n.hedgeSlots }()
+				n.counts.hedges.Add(1)
+				start()
+			default:
+			}
+		case <-stall.C:
+			return nil, transportError(c.uri, stalled(n.stallAfter))
+		}
+	}
+}
+
+// transportError describes a failure to get a reply, or the whole of one.
+func transportError(uri string, err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err // the wrapper quotes the URL with its query
+	}
+	if code := fault.CodeOf(err); code != fault.Internal && code != fault.Canceled {
+		return err // a refused redirect
+	}
+	// %v, so that no caller takes the failure for io.EOF or its own cancellation.
+	failure := fault.New(fault.Unavailable, "%s: %v", Redact(uri), err) //nolint:errorlint
+	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
+	lookup, _ := errors.AsType[*net.DNSError](err)
+	if badCertificate || lookup != nil && lookup.IsNotFound {
+		return failure
+	}
+	return &transient{error: failure}
+}
+
+type stalled time.Duration
+
+func (s stalled) Error() string { return "stalled: no byte came for " + time.Duration(s).String() }
+
+// guardedBody fails a Read that gets nothing in time. Time between Reads does
+// not count: a slow consumer is not a stalled store.
+type guardedBody struct {
+	body   io.ReadCloser
+	cancel context.CancelFunc
+	limit  time.Duration
+	timer  *time.Timer
+}
+
+func newGuardedBody(body io.ReadCloser, cancel context.CancelFunc, limit time.Duration) *guardedBody {
+	timer := time.AfterFunc(limit, cancel)
+	timer.Stop()
+	return &guardedBody{body: body, cancel: cancel, limit: limit, timer: timer}
+}
+
+func (g *guardedBody) Read(p []byte) (int, error) {
+	g.timer.Reset(g.limit)
+	n, err := g.body.Read(p)
+	if inTime := g.timer.Stop(); !inTime && !errors.Is(err, io.EOF) {
+		err = stalled(g.limit)
+	}
+	return n, err
+}
+
+func (g *guardedBody) Close() error {
+	defer g.cancel()
+	return g.body.Close()
+}

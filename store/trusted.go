@@ -1,0 +1,124 @@
+package store
+
+import (
+	"container/list"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cached/cached/internal/fault"
+)
+
+const (
+	maxTrustedBytes = 32 << 20
+	// recordOverhead is roughly the memory of an Object or an answer, less its strings.
+	recordOverhead = 160
+)
+
+type question struct{ method, name string }
+
+type answer struct {
+	question
+	found   Found
+	bytes   int
+	expires time.Time
+}
+
+// trusted remembers successful answers for Config.TrustFor. All live equally
+// long, so the oldest is both the next to expire and the best to drop.
+type trusted struct {
+	lifetime time.Duration
+
+	mu      sync.Mutex
+	answers map[question]*list.Element
+	byAge   list.List // of *answer
+	bytes   int
+}
+
+func newTrusted(lifetime time.Duration) *trusted {
+	return &trusted{lifetime: lifetime, answers: map[question]*list.Element{}}
+}
+
+func (t *trusted) answer(q question, ask func() (Found, error)) (Found, error) {
+	if t.lifetime <= 0 {
+		return ask()
+	}
+	asked := time.Now()
+	known := t.recall(q)
+	if known == nil || asked.After(known.expires) {
+		found, err := ask()
+		if err != nil {
+			return Found{}, err
+		}
+		known = &answer{question: q, found: found, expires: asked.Add(t.lifetime)}
+		t.remember(known)
+	}
+	found := known.found
+	found.Objects, found.Hidden = slices.Clone(found.Objects), slices.Clone(found.Hidden)
+	return found, nil
+}
+
+func (t *trusted) recall(q question) *answer {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if element, ok := t.answers[q]; ok {
+		return element.Value.(*answer)
+	}
+	return nil
+}
+
+func (t *trusted) remember(a *answer) {
+	a.bytes = recordOverhead + len(a.name) + len(a.found.Base)
+	for _, obj := range slices.Concat(a.found.Objects, a.found.Hidden) {
+		a.bytes += recordOverhead + len(obj.URI) + len(obj.Version) + len(obj.ETag)
+	}
+	if a.bytes > maxTrustedBytes {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if old, ok := t.answers[a.question]; ok {
+		t.drop(old)
+	}
+	t.answers[a.question] = t.byAge.PushBack(a)
+	t.bytes += a.bytes
+	for t.bytes > maxTrustedBytes {
+		t.drop(t.byAge.Front())
+	}
+}
+
+func (t *trusted) drop(element *list.Element) {
+	a := t.byAge.Remove(element).(*answer)
+	delete(t.answers, a.question)
+	t.bytes -= a.bytes
+}
+
+// noteFailure returns err. If that says the object has changed, answers that
+// may name it are forgotten, so that the next scan sees the new version.
+func (t *trusted) noteFailure(uri string, err error) error {
+	if !fault.Is(err, fault.Changed) {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, element := range t.answers {
+		a := element.Value.(*answer)
+		if a.name == uri || !a.found.Single && under(a.found.Base, uri) {
+			t.drop(element)
+		}
+	}
+	return err
+}
+
+// watchedReader passes a stream's failures to noteFailure.
+type watchedReader struct {
+	io.ReadCloser
+	uri     string
+	trusted *trusted
+}
+
+func (w *watchedReader) Read(p []byte) (int, error) {
+	n, err := w.ReadCloser.Read(p)
+	return n, w.trusted.noteFailure(w.uri, err)
+}

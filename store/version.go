@@ -1,0 +1,89 @@
+package store
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/cached/cached/internal/fault"
+)
+
+// A remote Version is "ORIGIN:etag:TAG" or "ORIGIN:time:SECONDS". ORIGIN tells
+// S3 endpoints apart in keys. Reads ignore it, so that a version taken by one
+// daemon serves on another that knows the same store by another address.
+const (
+	byETag = "etag"
+	byTime = "time"
+)
+
+// validator is what a remote read is conditional on.
+type validator struct{ kind, value string }
+
+// strongETag returns the tag without its quotes, or "" for a weak one, which
+// does not promise equal bytes.
+func strongETag(header string) string {
+	if strings.HasPrefix(header, "W/") {
+		return ""
+	}
+	return strings.Trim(header, `"`)
+}
+
+func remoteObject(uri, origin string, size int64, etag string, modified time.Time) (Object, error) {
+	// Listings give milliseconds and headers do not.
+	obj := Object{URI: uri, Size: size, Modified: modified.Truncate(time.Second).UTC()}
+	switch tag := strongETag(etag); {
+	case size < 0:
+		return Object{}, fault.New(fault.Unsupported, "%s: the server does not give its size", Redact(uri))
+	case tag != "":
+		obj.Version = origin + ":" + byETag + ":" + tag
+		obj.ETag = `"` + tag + `"`
+	case !modified.IsZero():
+		obj.Version = origin + ":" + byTime + ":" + strconv.FormatInt(modified.Unix(), 10)
+		obj.ETag = derivedETag(obj.Version + ":" + strconv.FormatInt(size, 10))
+	default:
+		return Object{}, fault.New(fault.Unsupported,
+			"%s: the server gives neither a strong ETag nor Last-Modified, so a change could not be noticed", Redact(uri))
+	}
+	return obj, nil
+}
+
+func objectOfReply(uri, origin string, size int64, header http.Header) (Object, error) {
+	modified, _ := http.ParseTime(header.Get("Last-Modified"))
+	return remoteObject(uri, origin, size, header.Get("ETag"), modified)
+}
+
+func validatorOf(obj Object) (validator, error) {
+	_, rest, _ := strings.Cut(obj.Version, ":")
+	kind, value, _ := strings.Cut(rest, ":")
+	if kind != byETag && kind != byTime || value == "" || strings.ContainsFunc(value, unicode.IsControl) {
+		return validator{}, fault.New(fault.BadRequest, "%s: %q is not a version", Redact(obj.URI), obj.Version)
+	}
+	return validator{kind, value}, nil
+}
+
+func (v validator) require(header http.Header) {
+	if v.kind == byETag {
+		header.Set("If-Match", `"`+v.value+`"`)
+	} else if seconds, err := strconv.ParseInt(v.value, 10, 64); err == nil {
+		header.Set("If-Unmodified-Since", time.Unix(seconds, 0).UTC().Format(http.TimeFormat))
+	}
+}
+
+// check does not rely on the server to have honoured the condition.
+func (v validator) check(uri string, header http.Header) error {
+	var got string
+	if v.kind == byETag {
+		got = strongETag(header.Get("ETag"))
+	} else if modified, err := http.ParseTime(header.Get("Last-Modified")); err == nil {
+		got = strconv.FormatInt(modified.Unix(), 10)
+	}
+	switch got {
+	case v.value:
+		return nil
+	case "":
+		return fault.New(fault.Unsupported, "%s: the server's reply does not say which version it holds", Redact(uri))
+	}
+	return errChanged(uri)
+}

@@ -1,0 +1,128 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"time"
+
+	"github.com/cached/cached/internal/fault"
+)
+
+const (
+	maxRedirects = 10
+	userAgent    = "cached"
+)
+
+// webBackend reads http:// and https:// URLs.
+type webBackend struct {
+	ranged
+	roots  *roots
+	client *http.Client
+}
+
+func newWebBackend(roots *roots, network *network) *webBackend {
+	b := &webBackend{roots: roots}
+	b.client = &http.Client{Transport: checkedLocations{newTransport()}, CheckRedirect: b.checkRedirect}
+	b.ranged = ranged{network, func(_ context.Context, uri string, header http.Header) (call, error) {
+		return b.call(kindGet, uri, header), nil
+	}}
+	return b
+}
+
+func (b *webBackend) call(kind requestKind, uri string, header http.Header) call {
+	return call{
+		kind: kind, uri: uri, client: b.client,
+		prepare: func(ctx context.Context) (*http.Request, error) {
+			return newRequest(ctx, kind, uri, header)
+		},
+		refused: func(response *http.Response) error { return refusalError(uri, response, "") },
+	}
+}
+
+func newRequest(ctx context.Context, kind requestKind, address string, header http.Header) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, kind.method(), address, nil)
+	if err != nil {
+		return nil, fault.New(fault.BadRequest, "%s is not a valid URL", Redact(address))
+	}
+	maps.Copy(request.Header, header)
+	request.Header.Set("User-Agent", userAgent)
+	return request, nil
+}
+
+func (b *webBackend) checkRedirect(next *http.Request, via []*http.Request) error {
+	from := Redact(via[0].URL.String())
+	if len(via) > maxRedirects {
+		return fault.New(fault.Unavailable, "%s: more than %d redirects", from, maxRedirects)
+	}
+	name, err := canonicalURL(next.URL.String())
+	if err != nil || !isWeb(name) || b.roots.check(name) != nil {
+		return fault.New(fault.Forbidden, "%s redirects to %s://%s, outside the roots that may be read (see --root)",
+			from, next.URL.Scheme, next.URL.Host+next.URL.EscapedPath())
+	}
+	next.Header.Del("Referer") // it would pass our query on
+	if next.URL.Host != via[0].URL.Host {
+		next.Header.Del("Authorization")
+	}
+	return nil
+}
+
+// checkedLocations refuses a malformed redirect before net/http does, whose
+// error would quote it whole.
+type checkedLocations struct{ *http.Transport }
+
+func (t checkedLocations) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.Transport.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := request.URL.Parse(response.Header.Get("Location")); err != nil {
+		discard(response)
+		return nil, fault.New(fault.Unavailable, "%s redirects to a malformed URL", Redact(request.URL.String()))
+	}
+	return response, nil
+}
+
+// stat waits out the second in which a file with no ETag was written, as a
+// second write in it would get the same Last-Modified.
+func (b *webBackend) stat(ctx context.Context, uri string) (Object, error) {
+	obj, header, err := b.probe(ctx, uri)
+	if err != nil || strongETag(header.Get("ETag")) != "" {
+		return obj, err
+	}
+	if now, err := http.ParseTime(header.Get("Date")); err == nil && now.Sub(obj.Modified).Abs() < time.Second {
+		return obj, sleep(ctx, time.Second)
+	}
+	return obj, nil
+}
+
+// probe asks with HEAD, then with a GET of one byte: some servers lack HEAD or
+// say little to it, and a presigned URL is good for one method only.
+func (b *webBackend) probe(ctx context.Context, uri string) (obj Object, header http.Header, err error) {
+	describe := func(response *http.Response) (err error) {
+		got, ok := spanOf(response)
+		if header = response.Header; !ok {
+			got.size = -1
+		}
+		obj, err = objectOfReply(uri, "", got.size, header)
+		return err
+	}
+	err = b.network.fetch(ctx, b.call(kindHead, uri, nil), describe)
+	if !fault.Is(err, fault.Unsupported) && !refusedWith(err, http.StatusBadRequest, http.StatusUnauthorized,
+		http.StatusForbidden, http.StatusMethodNotAllowed, http.StatusNotImplemented) {
+		return obj, header, err
+	}
+	err = b.network.fetch(ctx, b.call(kindGet, uri, http.Header{"Range": {"bytes=0-0"}}), describe)
+	if refusedWith(err, http.StatusRequestedRangeNotSatisfiable) { // it is empty
+		err = b.network.fetch(ctx, b.call(kindGet, uri, nil), describe)
+	}
+	return obj, header, err
+}
+
+func (b *webBackend) list(_ context.Context, folder string, _ selection) ([]Object, error) {
+	return nil, errNotListable(folder)
+}
+
+func (b *webBackend) listPage(_ context.Context, request ListRequest) (Page, error) {
+	return Page{}, errNotListable(request.Folder)
+}
