@@ -120,16 +120,16 @@ type Stats struct {
 	MayContain func(Value) bool
 }
 
-const infinityKey = 0x7ff << 52
+const (
+	infinityKey = 0x7ff << 52
+	nanKey      = infinityKey + 1
+)
 
 // floatKey maps floats to consecutive integers in the order of Compare.
 func floatKey(f float64) int64 {
-	const nanKey = infinityKey + 1
 	magnitude := min(int64(math.Float64bits(f)&math.MaxInt64), nanKey)
-	if f < 0 {
-		return -magnitude
-	}
-	return magnitude
+	negative := -int64(bit(f < 0))
+	return magnitude ^ negative - negative
 }
 
 // bit compiles to a flag read, not a branch.
