@@ -68,7 +68,8 @@ func digest(text string) string {
 	return fmt.Sprintf("%x", sum[:16])
 }
 
-func derivedETag(version string) string { return `"` + digest(version) + `"` }
+// derivedETag has the form of a multipart ETag, so that no client takes it for an MD5.
+func derivedETag(version string) string { return `"` + digest(version) + `-1"` }
 
 // A backend serves one URI scheme. It is given canonical URIs and valid ranges.
 type backend interface {
