@@ -1,11 +1,23 @@
-// Package decode turns Parquet column chunks into Arrow arrays.
+// Package decode turns Parquet column chunks into Arrow arrays, as a split
+// plan's recipe says.
+//
+// Every page header of a chunk is checked before anything is allocated. The
+// values that are not null then go, page by page, to the front of their final
+// buffer, and one backward pass spreads them around the nulls, if there are
+// any. Lists, maps and structs are built afterwards from their leaves' levels.
+//
+// Damaged input is an error with the code bad_data. It never gives a short or
+// an invalid array.
 package decode
 
 import (
-	"errors"
+	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/cached/cached/internal/compact"
+	"github.com/cached/cached/internal/fault"
 	"github.com/cached/cached/internal/mem"
 	"github.com/cached/cached/internal/recipe"
 )
@@ -13,12 +25,149 @@ import (
 // Revision changes whenever the same bytes and recipe would decode differently.
 const Revision = 1
 
-// Column decodes one column of one row group.
-func Column(column *recipe.Column, chunks []recipe.Chunk, data [][]byte, rows int64, keep []recipe.RowRange, alloc mem.Allocator) (arrow.Array, error) {
-	return nil, errors.ErrUnsupported
+// Column decodes one column of a row group that has the given number of rows.
+// chunks and data are indexed as column.Leaves.
+//
+// If keep is not nil the result holds only those rows, and pages of a flat
+// column that have none of them are not decompressed. The result's buffers
+// come from alloc and never alias data. After an error, some of what was
+// allocated is left for alloc's owner to free.
+func Column(column *recipe.Column, chunks []recipe.Chunk, data [][]byte, rows int64,
+	keep []recipe.RowRange, alloc mem.Allocator,
+) (result arrow.Array, err error) {
+	defer func() {
+		if err != nil {
+			result, err = nil, fmt.Errorf("column %q: %w", column.Field.Name, err)
+		}
+	}()
+	defer fault.Recover(&err)
+
+	switch {
+	case len(chunks) != len(column.Leaves) || len(data) != len(chunks):
+		return nil, fault.New(fault.Internal, "%d leaves were given %d chunks and %d buffers",
+			len(column.Leaves), len(chunks), len(data))
+	case rows < 0:
+		return nil, damaged("the row group claims %d rows", rows)
+	case rows > maxValues:
+		return nil, fault.New(fault.TooLarge, "a row group of %d rows is over the limit of %d", rows, maxValues)
+	}
+	kept, err := countKept(keep, rows)
+	if err != nil {
+		return nil, err
+	}
+	if kept == 0 || column.Root.Kind == recipe.KindMissing {
+		return compact.Nulls(column.Root.Type, kept, alloc)
+	}
+	if int64(kept) == rows {
+		keep = nil
+	}
+
+	job := job{column: column, chunks: chunks, data: data, rows: int(rows), alloc: alloc}
+	if column.Root.Kind == recipe.KindLeaf {
+		return job.flat(keep, kept)
+	}
+	return job.nested(keep, kept)
+}
+
+// A job is the decoding of one column of one row group.
+type job struct {
+	column *recipe.Column
+	chunks []recipe.Chunk
+	data   [][]byte
+	rows   int
+	alloc  mem.Allocator
+}
+
+// flat decodes a column that is a single leaf.
+func (j *job) flat(keep []recipe.RowRange, kept int) (arrow.Array, error) {
+	root := j.column.Root
+	chunk, err := j.open(root.Leaf, keep)
+	if err != nil {
+		return nil, err
+	}
+	presence, err := newFlatLevels(chunk, j.alloc)
+	if err != nil {
+		return nil, err
+	}
+	values, err := newSink(chunk, j.alloc)
+	if err != nil {
+		return nil, err
+	}
+	if err := chunk.read(presence, values, j.alloc); err != nil {
+		return nil, err
+	}
+	decoded, err := finishLeaf(root.Type, values, presence.validity(chunk.values, j.alloc), true)
+	if err != nil {
+		return nil, err
+	}
+	if decoded.Len() == kept {
+		return array.MakeFromData(decoded), nil
+	}
+	wanted, err := chunk.keptBitmap(j.alloc)
+	if err != nil {
+		return nil, err
+	}
+	defer j.alloc.Free(wanted)
+	defer freeFiltered(decoded, j.alloc)
+	return compact.Filter(array.MakeFromData(decoded), wanted, kept, j.alloc)
 }
 
 // Estimate returns the likely bytes of Column's result plus its scratch.
 func Estimate(column *recipe.Column, chunks []recipe.Chunk, rows int64) int64 {
+	rows = min(max(rows, 0), maxValues)
+	total := estimateShape(column.Root, rows)
+	for i, chunk := range chunks {
+		leaf := &column.Leaves[i]
+		values := min(max(chunk.Values, 0), maxValues)
+		stored := min(max(chunk.UncompressedBytes, 0), mem.MaxAlloc)
+		total += values*slotBytes(leaf.Type) + values/8
+		if column.Root.Kind != recipe.KindLeaf {
+			total += 2 * values // levels
+		}
+		if chunk.Codec != recipe.Uncompressed {
+			total += stored // some writers put a whole chunk in one page
+		}
+		switch layoutOf(leaf.Type) {
+		case offsetsLayout, largeOffsetsLayout:
+			if chunk.Dictionary {
+				total += values * guessedStringBytes
+			}
+			total += stored
+		case viewLayout, dictionaryLayout:
+			total += stored
+		default:
+		}
+	}
+	return total
+}
+
+// guessedStringBytes stands in for the length of dictionary-encoded strings,
+// which the footer does not tell.
+const guessedStringBytes = 16
+
+// estimateShape covers what no leaf stores: offsets, bitmaps and missing members.
+func estimateShape(node *recipe.Node, rows int64) int64 {
+	if node.Kind == recipe.KindLeaf {
+		return 0
+	}
+	total := rows*slotBytes(node.Type) + rows/8
+	for _, child := range node.Children {
+		total += estimateShape(child, rows)
+	}
+	return total
+}
+
+// slotBytes is the width of a type's main buffer, rounded up to bytes.
+func slotBytes(t arrow.DataType) int64 {
+	if t == nil {
+		return 0
+	}
+	if buffers := storageType(t).Layout().Buffers; len(buffers) > 1 {
+		return int64(max(buffers[1].ByteWidth, 1))
+	}
 	return 0
+}
+
+func damaged(format string, args ...any) error {
+	return fault.New(fault.BadData, format, args...)
 }

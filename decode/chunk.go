@@ -1,0 +1,167 @@
+package decode
+
+import (
+	"math"
+
+	"github.com/cached/cached/internal/codec"
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/mem"
+	"github.com/cached/cached/internal/recipe"
+)
+
+// maxValues is the most rows or levels in a chunk: Arrow's offsets end here.
+const maxValues = math.MaxInt32 - 1
+
+// A chunk is one leaf's pages, whose headers agree with the footer.
+type chunk struct {
+	leaf *recipe.Leaf
+	meta recipe.Chunk
+	data []byte
+	keep []recipe.RowRange // nil for all; only where levels and rows are one
+
+	// values counts the levels of the pages to decode. literalBytes is about
+	// the size of the byte arrays that they hold outside a dictionary.
+	values, literalBytes int
+}
+
+// open checks the page headers of a leaf's chunk and sizes the work.
+func (j *job) open(leaf int, keep []recipe.RowRange) (*chunk, error) {
+	c := &chunk{leaf: &j.column.Leaves[leaf], meta: j.chunks[leaf], data: j.data[leaf], keep: keep}
+	rows := int64(j.rows)
+	switch {
+	case c.meta.Values < rows || c.meta.Values > rows && c.leaf.MaxRep == 0:
+		return nil, damaged("the footer gives the chunk %d values but its row group %d rows", c.meta.Values, rows)
+	case c.meta.Values > maxValues:
+		return nil, fault.New(fault.TooLarge, "a chunk of %d values is over the limit of %d", c.meta.Values, maxValues)
+	case c.leaf.Physical == recipe.FixedLenByteArray && c.leaf.Length <= 0:
+		return nil, damaged("fixed-length values claim %d bytes each", c.leaf.Length)
+	}
+	started, hasDictionary := false, false
+	err := c.eachPage(func(p page) error {
+		switch {
+		case p.kind == dictionaryPage && started:
+			return damaged("a dictionary page is not the first of its chunk")
+		case p.kind == dictionaryPage && p.encoding != plain && p.encoding != plainDictionary:
+			return p.encoding.misplaced("a dictionary")
+		case p.kind == dictionaryPage:
+			hasDictionary = true
+		default:
+			if err := c.measure(&p, hasDictionary); err != nil {
+				return err
+			}
+		}
+		started = true
+		return nil
+	})
+	return c, err
+}
+
+// measure adds a data page to the chunk's totals.
+func (c *chunk) measure(p *page, hasDictionary bool) error {
+	c.values += p.values
+	present := 0 // as far as the header tells
+	if p.kind == dataPageV2 || c.leaf.MaxDef == 0 {
+		present = p.values - p.nulls
+	}
+	switch {
+	case p.encoding.usesDictionary():
+		if !hasDictionary && present > 0 {
+			return errNoDictionary
+		}
+	case p.encoding == plain && present*c.leastPlainBits() > p.size*8:
+		return errShortValues
+	case p.encoding == plain && c.leaf.Physical == recipe.ByteArray:
+		c.literalBytes += p.size - present*lengthPrefix
+	default:
+		c.literalBytes += p.size
+	}
+	return nil
+}
+
+// leastPlainBits is the least room that a plainly encoded value takes.
+func (c *chunk) leastPlainBits() int {
+	switch c.leaf.Physical {
+	case recipe.Boolean:
+		return 1
+	case recipe.ByteArray:
+		return lengthPrefix * 8
+	default:
+		// Capped so that no product with a count overflows.
+		return min(storedWidth(c.leaf), 1<<24) * 8
+	}
+}
+
+// eachPage visits the dictionary page and the data pages that hold kept rows.
+// It stops at the footer's count of values, so padding may follow the pages.
+func (c *chunk) eachPage(visit func(page) error) error {
+	data, keep := c.data, c.keep
+	for seen := int64(0); seen < c.meta.Values; {
+		if len(data) == 0 {
+			return damaged("the chunk's pages end after %d of its %d values", seen, c.meta.Values)
+		}
+		offset := c.meta.Offset + int64(len(c.data)-len(data))
+		p, rest, err := readPage(data, c.meta.Codec)
+		if err != nil {
+			return atOffset(offset, err)
+		}
+		data = rest
+		if !p.known() {
+			continue
+		}
+		if p.kind != dictionaryPage {
+			p.first, seen = seen, seen+int64(p.values)
+			if seen > c.meta.Values {
+				return damaged("the chunk's pages hold more than its %d values", c.meta.Values)
+			}
+			p.keep, keep = rangesWithin(keep, p.first, seen)
+			if p.values == 0 || c.keep != nil && len(p.keep) == 0 {
+				continue
+			}
+		}
+		if err := visit(p); err != nil {
+			return atOffset(offset, err)
+		}
+	}
+	return nil
+}
+
+// read decodes the pages' levels and values.
+func (c *chunk) read(levels levelReader, values sink, alloc mem.Allocator) error {
+	scratch := buffer{alloc: alloc}
+	defer scratch.free()
+	return c.eachPage(func(p page) error {
+		if err := p.verify(); err != nil {
+			return err
+		}
+		body, err := p.decompress(values, &scratch)
+		if err != nil {
+			return err
+		}
+		if p.kind == dictionaryPage {
+			return values.setDictionary(body, p.values)
+		}
+		present, body, err := levels.read(p, body)
+		if err != nil || present == 0 {
+			return err
+		}
+		return values.add(p.encoding, body, present)
+	})
+}
+
+// decompress returns the page's body, which is valid until the next page's.
+func (p *page) decompress(values sink, scratch *buffer) ([]byte, error) {
+	if p.codec == recipe.Uncompressed {
+		return p.body, nil
+	}
+	var body []byte
+	if fixed, ok := values.(*fixedSink); ok && p.kind != dictionaryPage && p.encoding == plain {
+		body = fixed.landing(p.size)
+	}
+	if body == nil {
+		var err error
+		if body, err = scratch.reuse(p.size); err != nil {
+			return nil, err
+		}
+	}
+	return body, codec.Decompress(p.codec, body, p.body)
+}

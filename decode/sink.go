@@ -1,0 +1,161 @@
+package decode
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/mem"
+	"github.com/cached/cached/internal/pageenc"
+	"github.com/cached/cached/internal/recipe"
+)
+
+// A sink builds the value buffers of one Arrow layout from a chunk's pages.
+// It keeps no reference to a page's body.
+type sink interface {
+	setDictionary(body []byte, count int) error
+	// add appends count values, at least one, none of them null.
+	add(enc encoding, body []byte, count int) error
+	// finish spreads the values over the valid slots, frees the sink's scratch
+	// and returns the buffers that follow the validity bitmap.
+	finish(valid validity) ([][]byte, error)
+}
+
+var (
+	errShortValues  = damaged("the page ends before its last value")
+	errNoDictionary = damaged("a page is dictionary-encoded, but its chunk has no dictionary")
+)
+
+type layout int
+
+const (
+	fixedLayout layout = iota
+	nullLayout
+	bitLayout
+	offsetsLayout
+	largeOffsetsLayout
+	viewLayout
+	dictionaryLayout
+)
+
+func storageType(t arrow.DataType) arrow.DataType {
+	if extension, ok := t.(arrow.ExtensionType); ok {
+		return extension.StorageType()
+	}
+	return t
+}
+
+func layoutOf(t arrow.DataType) layout {
+	if t == nil {
+		return nullLayout
+	}
+	switch storageType(t).ID() {
+	case arrow.NULL:
+		return nullLayout
+	case arrow.BOOL:
+		return bitLayout
+	case arrow.STRING, arrow.BINARY:
+		return offsetsLayout
+	case arrow.LARGE_STRING, arrow.LARGE_BINARY:
+		return largeOffsetsLayout
+	case arrow.STRING_VIEW, arrow.BINARY_VIEW:
+		return viewLayout
+	case arrow.DICTIONARY:
+		return dictionaryLayout
+	default:
+		return fixedLayout
+	}
+}
+
+func newSink(c *chunk, alloc mem.Allocator) (sink, error) {
+	physical := c.leaf.Physical
+	holdsBytes := physical == recipe.ByteArray || physical == recipe.FixedLenByteArray
+	switch layout := layoutOf(c.leaf.Type); {
+	case layout == nullLayout:
+		return discard{}, nil
+	case layout == fixedLayout:
+		return newFixedSink(c, alloc)
+	case layout == bitLayout && physical == recipe.Boolean:
+		return newBoolSink(c, alloc)
+	case (layout == offsetsLayout || layout == largeOffsetsLayout) && holdsBytes:
+		return newOffsetsSink(c, layout == largeOffsetsLayout, alloc)
+	case layout == viewLayout && holdsBytes:
+		return newViewSink(c, alloc)
+	case layout == dictionaryLayout && holdsBytes:
+		return newDictionarySink(c, alloc)
+	default:
+		return nil, cannotConvert(c.leaf)
+	}
+}
+
+func cannotConvert(leaf *recipe.Leaf) error {
+	return fault.New(fault.Unsupported, "values of Parquet physical type %d cannot be read as %s", leaf.Physical, leaf.Type)
+}
+
+// finishLeaf makes the array of a sink that has had all its pages. A field that
+// is not nullable gets zeros instead of nulls where its parent is null.
+func finishLeaf(t arrow.DataType, values sink, valid validity, nullable bool) (arrow.ArrayData, error) {
+	buffers, err := values.finish(valid)
+	if err != nil {
+		return nil, err
+	}
+	switch values := values.(type) {
+	case discard:
+		return newData(t, validity{slots: valid.slots, nulls: valid.slots}, nil, nil), nil
+	case *dictionarySink:
+		// Nulls stay: there may be no entry for a zero index to name.
+		data := newData(t, valid, buffers, nil)
+		data.SetDictionary(values.entries())
+		return data, nil
+	}
+	if !nullable {
+		valid = validity{slots: valid.slots}
+	}
+	return newData(t, valid, buffers, nil), nil
+}
+
+func newData(t arrow.DataType, valid validity, buffers [][]byte, children []arrow.ArrayData) *array.Data {
+	wrapped := make([]*memory.Buffer, 1, 1+len(buffers))
+	if valid.bitmap != nil {
+		wrapped[0] = memory.NewBufferBytes(valid.bitmap)
+	}
+	for _, buffer := range buffers {
+		wrapped = append(wrapped, memory.NewBufferBytes(buffer))
+	}
+	return array.NewData(t, valid.slots, wrapped, children, valid.nulls, 0)
+}
+
+// discard is the sink of the null type, and of a leaf read for its levels.
+type discard struct{}
+
+func (discard) setDictionary([]byte, int) error   { return nil }
+func (discard) add(encoding, []byte, int) error   { return nil }
+func (discard) finish(validity) ([][]byte, error) { return nil, nil }
+
+// indexReader reads a page's dictionary indices, a block at a time.
+type indexReader struct {
+	hybrid pageenc.Hybrid
+	block  pageenc.Block
+}
+
+// each calls use with each block of count indices. use reports whether all of
+// them were below entries: it has to look anyway, so the check is free there.
+func (r *indexReader) each(body []byte, count, entries int, use func(indices []uint32) bool) (err error) {
+	if entries == 0 {
+		return errNoDictionary
+	}
+	if r.hybrid, err = pageenc.NewIndices(body, count); err != nil {
+		return err
+	}
+	for r.hybrid.More() {
+		indices, err := r.hybrid.Next(&r.block)
+		if err != nil {
+			return err
+		}
+		if !use(indices) {
+			return damaged("an index is past the end of a dictionary of %d entries", entries)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,5 @@
+//go:build !amd64 || purego
+
+package bitpack
+
+func unpackVector([]uint32, []byte, uint) int { return 0 }
