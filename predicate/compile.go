@@ -1,8 +1,6 @@
 package predicate
 
 import (
-	"encoding/binary"
-	"math"
 	"math/big"
 	"slices"
 	"unsafe"
@@ -150,7 +148,7 @@ func floatKernel(width int, test func(keys, live []uint64)) kernel {
 			switch width {
 			case 2:
 				for i, half := range arraydata.Values[uint16](data)[start:end] {
-					keys[i] = uint64(floatKey(widenHalf(half)))
+					keys[i] = uint64(floatKey(arraydata.WidenHalf(half)))
 				}
 			case 4:
 				floatKeys(keys, arraydata.Values[float32](data)[start:end])
@@ -162,49 +160,29 @@ func floatKernel(width int, test func(keys, live []uint64)) kernel {
 	}
 }
 
-// widenHalf converts a float16, subnormal ones included.
-func widenHalf(half uint16) float64 {
-	const exponentMask = 0x7c00
-	bits := uint64(half&0x8000)<<48 | uint64(half&0x7fff)<<42
-	if half&exponentMask == exponentMask {
-		return math.Float64frombits(bits | infinityKey)
-	}
-	return math.Float64frombits(bits) * 0x1p1008 // the difference of the exponents' biases
-}
-
 // wideKernel tests decimals of two or four 64-bit limbs.
 func wideKernel(limbs int, keys set, least Value) kernel {
+	limbsOf := func(n *big.Int) arraydata.Limbs { return make(arraydata.Limbs, limbs).Set(n) }
 	if limbs == 2 && len(keys.edges) <= 2 {
 		start, end := circularRange(keys, least)
 		span := new(big.Int).Sub(end.Decimal(), start.Decimal())
-		low, width := limbsOf(start.Decimal(), 2), limbsOf(span.Sub(span, big.NewInt(1)), 2)
+		low, width := limbsOf(start.Decimal()), limbsOf(span.Sub(span, big.NewInt(1)))
 		return onValues(func(values []uint128, live []uint64) { keepRange128(values, uint128(low), uint128(width), live) })
 	}
-	edges := make([][]uint64, len(keys.edges))
+	edges := make([]arraydata.Limbs, len(keys.edges))
 	for i, edge := range keys.edges {
-		edges[i] = limbsOf(edge.Decimal(), limbs)
+		edges[i] = limbsOf(edge.Decimal())
 	}
 	return func(data arrow.ArrayData, live []uint64) {
-		values := arraydata.Cast[uint64](arraydata.Buffer(data, 1))[data.Offset()*limbs:]
+		read := arraydata.Wide(data)
 		keepRows(live, func(row int) bool {
-			below, on := slices.BinarySearchFunc(edges, values[row*limbs:][:limbs], compareLimbs)
+			below, on := slices.BinarySearchFunc(edges, read(row), compareLimbs)
 			return (below%2 == 1) != on != keys.inverted
 		})
 	}
 }
 
-// limbsOf returns the two's complement of n, least significant limb first.
-func limbsOf(n *big.Int, count int) []uint64 {
-	modulus := new(big.Int).Lsh(big.NewInt(1), uint(64*count))
-	bigEndian := new(big.Int).Mod(n, modulus).FillBytes(make([]byte, 8*count))
-	limbs := make([]uint64, count)
-	for i := range limbs {
-		limbs[i] = binary.BigEndian.Uint64(bigEndian[8*(count-1-i):])
-	}
-	return limbs
-}
-
-func compareLimbs(a, b []uint64) int {
+func compareLimbs(a, b arraydata.Limbs) int {
 	sign := uint64(1) << 63
 	for i := len(a) - 1; i >= 0; i, sign = i-1, 0 {
 		if a[i] != b[i] {

@@ -1,7 +1,6 @@
 package predicate
 
 import (
-	"math"
 	"math/big"
 	"strings"
 	"time"
@@ -130,41 +129,21 @@ func keyReader(data arrow.ArrayData) func(row int) Value {
 	case d.kind == boolKind:
 		values := arraydata.Buffer(data, 1)
 		return func(row int) Value { return Int(int64(arraydata.Word(values, data.Offset()+row) & 1)) }
+	case d.float:
+		read := arraydata.Floats(data)
+		return func(row int) Value { return Int(floatKey(read(row))) }
 	case d.width > 8:
-		limbs, count := arraydata.Cast[uint64](arraydata.Buffer(data, 1)), d.width/8
-		return func(row int) Value { return valueOfLimbs(limbs[(data.Offset()+row)*count:][:count]) }
+		read := arraydata.Wide(data)
+		return func(row int) Value {
+			if small, ok := read(row).Int64(); ok {
+				return Int(small)
+			}
+			return Decimal(read(row).Big())
+		}
 	}
 	read := arraydata.Integers(data, d.width, !d.unsigned)
-	switch {
-	case d.float:
-		return func(row int) Value { return Int(floatKey(floatOfBits(uint64(read(row)), d.width))) }
-	case d.unsigned:
+	if d.unsigned {
 		return func(row int) Value { return Uint(uint64(read(row))) }
 	}
 	return func(row int) Value { return Int(read(row)) }
-}
-
-func floatOfBits(bits uint64, width int) float64 {
-	switch width {
-	case 2:
-		return widenHalf(uint16(bits))
-	case 4:
-		return float64(math.Float32frombits(uint32(bits)))
-	}
-	return math.Float64frombits(bits)
-}
-
-func valueOfLimbs(limbs []uint64) Value {
-	small := true
-	for _, limb := range limbs[1:] {
-		small = small && int64(limb) == int64(limbs[0])>>63
-	}
-	if small {
-		return Int(int64(limbs[0]))
-	}
-	n := big.NewInt(int64(limbs[len(limbs)-1]))
-	for i := len(limbs) - 2; i >= 0; i-- {
-		n.Lsh(n, 64).Add(n, new(big.Int).SetUint64(limbs[i]))
-	}
-	return Decimal(n)
 }
