@@ -34,6 +34,7 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		demoCommand(),
 		planCommand(),
 		scanCommand(),
 		serveCommand(),

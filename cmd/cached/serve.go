@@ -51,8 +51,7 @@ func serveCommand() *cobra.Command {
 			return err
 		}
 		<-command.Context().Done()
-		running.Close()
-		return nil
+		return running.Close()
 	}
 	return command
 }
