@@ -1,0 +1,1 @@
+"""What the suites share. The black-box tests use its servers too."""

@@ -1,0 +1,81 @@
+"""What a suite is given: data, servers, and a place to put its results."""
+
+import contextlib
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bench.harness import report, servers
+from bench.harness.measure import Clock, Contender, Result, take_turns
+from bench.harness.processes import TOOL
+
+BUCKET = "lake"
+FULL_ROWS = 6_000_000
+# The whole table, decoded and encoded, fits with room to spare.
+MEMORY = "4GiB"
+
+
+@dataclass
+class Bench:
+    suite: str
+    rows: int
+    runs: int
+    data: Path
+    results: list[Result] = field(default_factory=list)
+
+    @property
+    def bucket(self) -> Path:
+        """The folder of the generated data, which the slow store serves as s3://lake."""
+        return self.data / BUCKET
+
+    def generate(self, name: str, write: Callable[[Path], object]) -> Path:
+        """Return the file or folder `name`, calling `write` to make it only the first time.
+
+        The name must hold whatever the content depends on, such as the number of rows.
+        """
+        path = self.bucket / name
+        if not path.exists():
+            print(f"generating {name}", flush=True)
+            self.bucket.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self.data) as scratch:
+                write(Path(scratch, name))
+                Path(scratch, name).rename(path)
+        return path
+
+    def lineitem(self, suffix: str = "parquet") -> Path:
+        """Return the benchmark table, as "parquet" or "csv"."""
+        return self.generate(
+            f"lineitem-{self.rows}.{suffix}",
+            lambda path: subprocess.run([TOOL, "generate", path, f"--rows={self.rows}"], check=True),
+        )
+
+    def store(self, first_byte_ms: float = 30) -> contextlib.AbstractContextManager[servers.SlowStore]:
+        return servers.slow_store(self.data, first_byte_ms)
+
+    def daemon(
+        self, store: servers.SlowStore, *flags: str, memory: str = MEMORY
+    ) -> contextlib.AbstractContextManager[servers.Daemon]:
+        """Start a daemon that serves the data both from the store and from the local disk."""
+        return servers.daemon([f"s3://{BUCKET}", self.bucket], [f"--memory={memory}", *flags], store.env)
+
+    def compare(
+        self,
+        work: str,
+        ours: Contender,
+        peer: Contender,
+        *,
+        beside: Sequence[Contender] = (),
+        at_least: float | None = None,
+        goal: float | None = None,
+        clock: Clock = "wall",
+        warmups: int = 2,
+        store: servers.SlowStore | None = None,
+    ) -> Result:
+        """Time one row of the table and print it. The targets are multiples of the peer's speed."""
+        timings = take_turns([ours, peer, *beside], runs=self.runs, warmups=warmups, clock=clock, store=store)
+        result = Result(self.suite, work, clock, timings, at_least, goal)
+        self.results.append(result)
+        print(report.describe(result), flush=True)
+        return result

@@ -1,0 +1,121 @@
+"""Timing one piece of work beside its peers."""
+
+import contextlib
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from bench.harness.processes import TOOL, Command, worker
+from bench.harness.servers import SlowStore
+
+Clock = Literal["wall", "cpu"]
+
+
+@dataclass(frozen=True)
+class Sample:
+    seconds: float
+    cpu_seconds: float
+    # What the work computed. It must equal that of every other contender in the round.
+    answer: object
+
+
+@dataclass(frozen=True)
+class Contender:
+    """One way to do the work. `run` is given the round, so that each can use other literals."""
+
+    name: str
+    run: Callable[[int], Sample]
+    # Untimed, before each run: emptying a cache, say.
+    prepare: Callable[[], None] = lambda: None
+
+
+def in_python(name: str, work: Callable[[int], object], prepare: Callable[[], None] = lambda: None) -> Contender:
+    """Time a function in this process. What it returns is its answer."""
+
+    def run(round_: int) -> Sample:
+        wall, cpu = time.perf_counter(), time.process_time()
+        answer = work(round_)
+        return Sample(time.perf_counter() - wall, time.process_time() - cpu, answer)
+
+    return Contender(name, run, prepare)
+
+
+@contextlib.contextmanager
+def in_process(name: str, command: Command) -> Iterator[Contender]:
+    """Keep a process that times itself: it answers each line `{"round": n}` with a Sample as JSON."""
+    with worker(command) as process:
+        yield Contender(name, lambda round_: Sample(**process.ask(round=round_)))
+
+
+def in_go(name: str, *arguments: str) -> contextlib.AbstractContextManager[Contender]:
+    """Keep one of the measurements of bench/tool running."""
+    return in_process(name, [TOOL, "measure", *arguments])
+
+
+@dataclass
+class Timing:
+    """One contender's runs."""
+
+    name: str
+    seconds: list[float] = field(default_factory=list)
+    # The slow store's counts for each run, if the work uses one.
+    store: list[dict[str, int]] = field(default_factory=list)
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.seconds)
+
+    @property
+    def spread(self) -> float:
+        """The distance from the fastest run to the slowest, as a share of the median."""
+        return (max(self.seconds) - min(self.seconds)) / self.median
+
+
+@dataclass(frozen=True)
+class Result:
+    suite: str
+    work: str
+    clock: Clock
+    # Ours, its peer, then any that are only reported beside them.
+    timings: list[Timing]
+    at_least: float | None
+    goal: float | None
+
+    @property
+    def ratio(self) -> float:
+        """How many times as fast as its peer ours is."""
+        return self.timings[1].median / self.timings[0].median
+
+    @property
+    def met(self) -> bool:
+        return self.at_least is None or self.ratio >= self.at_least
+
+
+class AnswersDiffer(Exception):
+    """Two contenders computed different things, so their times mean nothing."""
+
+
+def take_turns(
+    contenders: Sequence[Contender], *, runs: int, warmups: int, clock: Clock, store: SlowStore | None
+) -> list[Timing]:
+    """Run the contenders in turn, so that a change in the machine's load falls on all of them."""
+    timings = [Timing(contender.name) for contender in contenders]
+    for round_ in range(warmups + runs):
+        answers = []
+        for contender, timing in zip(contenders, timings, strict=True):
+            contender.prepare()
+            if store:
+                store.reset()
+            sample = contender.run(round_)
+            answers.append(sample.answer)
+            if sample.answer != answers[0]:
+                raise AnswersDiffer(
+                    f"round {round_}: {contenders[0].name} gave {answers[0]!r}; {contender.name} gave {sample.answer!r}"
+                )
+            if round_ >= warmups:
+                timing.seconds.append(sample.seconds if clock == "wall" else sample.cpu_seconds)
+                if store:
+                    timing.store.append(store.counts())
+    return timings

@@ -1,0 +1,67 @@
+"""Child processes that end with their `with` block."""
+
+import contextlib
+import json
+import os
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+CACHED = ROOT / "bin" / "cached"
+TOOL = ROOT / "bin" / "bench-tool"
+
+STOP_SECONDS = 20
+
+Command = Sequence[str | Path]
+
+
+def isolated_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Return our environment without the user's daemon and AWS account, plus `extra`."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "CACHED_"))}
+    return kept | {
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        **(extra or {}),
+    }
+
+
+@contextlib.contextmanager
+def running(command: Command, **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    """Start a process as Popen does. Afterwards ask it to stop, and kill it if it will not."""
+    options.setdefault("env", isolated_environment())
+    with subprocess.Popen(command, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            try:
+                process.wait(STOP_SECONDS)
+            except subprocess.TimeoutExpired:
+                process.kill()
+
+
+class Worker:
+    """A process that answers each line of JSON with another."""
+
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        assert process.stdin
+        assert process.stdout
+        self._process, self._questions, self._answers = process, process.stdin, process.stdout
+
+    def ask(self, **question: object) -> dict[str, Any]:
+        self._questions.write(json.dumps(question).encode() + b"\n")
+        self._questions.flush()
+        line = self._answers.readline()
+        if not line:
+            raise RuntimeError(f"{self._process.args!r} ended with status {self._process.wait()}")
+        answer: dict[str, Any] = json.loads(line)
+        return answer
+
+
+@contextlib.contextmanager
+def worker(command: Command, **options: Any) -> Iterator[Worker]:
+    with running(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options) as process:
+        yield Worker(process)
