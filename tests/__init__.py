@@ -1,0 +1,1 @@
+"""Black-box tests: they run bin/cached, which `make test-python` builds."""
