@@ -1,0 +1,56 @@
+package footer
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Writer is what created_by says about the file's quirks.
+type Writer struct {
+	// Java is set for parquet-mr, the library that Hive and Spark write with.
+	Java bool
+	// ShortChunks: chunk sizes leave out the dictionary page's header (PARQUET-816).
+	ShortChunks bool
+	// GarbledBytes: the old bounds of byte arrays may be garbage (PARQUET-251).
+	GarbledBytes bool
+	// MisorderedDecimals: decimals stored as bytes were compared wrongly (PARQUET-1655).
+	MisorderedDecimals bool
+}
+
+func parseWriter(createdBy string) Writer {
+	application, rest, _ := strings.Cut(createdBy, " version ")
+	version := ParseVersion(rest)
+	java := strings.HasPrefix(application, "parquet-mr")
+	return Writer{
+		Java:               java,
+		ShortChunks:        java && version.Before(1, 2, 9),
+		GarbledBytes:       len(version) == 0 || (java && version.Before(1, 8, 0)),
+		MisorderedDecimals: application == "parquet-cpp", // renamed parquet-cpp-arrow in the release that fixed it
+	}
+}
+
+// Version is the numbers of a dotted version; none if it could not be read.
+type Version []int
+
+// ParseVersion reads up to three numbers from the start of text.
+func ParseVersion(text string) Version {
+	var version Version
+	for text = strings.TrimPrefix(text, "v"); len(version) < 3; {
+		rest := strings.TrimLeft(text, "0123456789")
+		number, err := strconv.Atoi(text[:len(text)-len(rest)])
+		if err != nil {
+			break
+		}
+		version = append(version, number)
+		text = strings.TrimPrefix(rest, ".")
+	}
+	return version
+}
+
+// Before reports whether v is lower than the given version. Absent numbers are 0.
+func (v Version) Before(major, minor, patch int) bool {
+	var full [3]int
+	copy(full[:], v)
+	return slices.Compare(full[:], []int{major, minor, patch}) < 0
+}

@@ -1,0 +1,184 @@
+package splitplan
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/footer"
+	"github.com/cached/cached/internal/pqschema"
+	"github.com/cached/cached/internal/recipe"
+)
+
+// maxPath is the length past which a dotted name is not extended. It is only
+// for messages, and every leaf repeats the names above it.
+const maxPath = 256
+
+// fitter lays the requested columns over a file's, one at a time.
+type fitter struct {
+	options Options
+	file    *Footer
+	rules   rules
+	columns matcher
+
+	// Of the column being fitted:
+	leaves []leaf
+	key    []byte
+}
+
+// column returns the recipe for a field, and its leaves, which are valid until
+// the next call.
+func (f *fitter) column(position int, field arrow.Field) (*recipe.Column, []leaf, error) {
+	stored, err := f.columns.find(position, field.Name)
+	if err != nil {
+		return nil, nil, err
+	}
+	f.leaves, f.key = f.leaves[:0], f.key[:0]
+	root, err := f.node(field, stored, field.Name)
+	if err != nil {
+		return nil, nil, err
+	}
+	column := &recipe.Column{Field: field, Key: string(f.key), Root: root}
+	for i := range f.leaves {
+		column.Leaves = append(column.Leaves, f.leaves[i].recipe())
+	}
+	return column, f.leaves, nil
+}
+
+// node fits one level of a type, and adds to the key all that it decides.
+func (f *fitter) node(field arrow.Field, stored *pqschema.Node, path string) (*recipe.Node, error) {
+	if !field.Nullable {
+		if err := f.checkNeverNull(stored, path); err != nil {
+			return nil, err
+		}
+		f.key = append(f.key, '!')
+	}
+	if isMissing(stored) {
+		f.key = appendType(append(f.key, "missing "...), field.Type)
+		return &recipe.Node{Kind: recipe.KindMissing, Type: field.Type}, nil
+	}
+	if !sameShape(stored, field.Type) {
+		return nil, f.mismatch(path, stored, field.Type)
+	}
+	node := &recipe.Node{Kind: stored.Kind, Type: field.Type, Def: stored.Def, Leaf: len(f.leaves)}
+	if stored.Kind == recipe.KindLeaf {
+		return node, f.addLeaf(stored, field.Type, path)
+	}
+	node.ElementDef, node.Rep = stored.ElementDef, stored.Rep
+	return node, f.children(node, stored, path)
+}
+
+func (f *fitter) children(node *recipe.Node, stored *pqschema.Node, path string) error {
+	f.key = appendShape(f.key, node.Type)
+	children := f.options.membersOf(stored)
+	for i, member := range pqschema.Members(node.Type) {
+		found, err := children.find(i, member.Name)
+		if err != nil {
+			return fmt.Errorf("in column %q: %w", path, err)
+		}
+		childPath := path
+		if len(path) < maxPath {
+			childPath += "." + member.Name
+		}
+		f.key = strconv.AppendQuote(f.key, member.Name)
+		child, err := f.node(member, found, childPath)
+		if err != nil {
+			return err
+		}
+		node.Children = append(node.Children, child)
+	}
+	if len(f.leaves) == node.Leaf {
+		// Nothing below is read, but some leaf's levels must say where the nulls are.
+		levels := stored.FirstLeaf()
+		f.leaves = append(f.leaves, leaf{stored: levels, target: levels.Field.Type, path: path})
+		f.key = strconv.AppendInt(append(f.key, '#'), int64(levels.Leaf), 10)
+	}
+	f.key = append(f.key, '>')
+	return nil
+}
+
+func (f *fitter) addLeaf(stored *pqschema.Node, target arrow.DataType, path string) error {
+	if !f.options.canRead(stored, target) {
+		return f.mismatch(path, stored, target)
+	}
+	added := leaf{stored: stored, target: target, path: path}
+	if err := f.rules.choose(&added); err != nil {
+		return err
+	}
+	f.leaves = append(f.leaves, added)
+	f.key = strconv.AppendInt(append(f.key, '#'), int64(stored.Leaf), 10)
+	f.key = appendType(append(f.key, ' '), target)
+	if added.rebaseDays {
+		f.key = append(f.key, " rebased"...)
+	}
+	if added.converts() {
+		f.key = strconv.AppendQuote(f.key, added.conversion.String())
+	}
+	return nil
+}
+
+func isMissing(stored *pqschema.Node) bool {
+	return stored == nil || stored.Kind == recipe.KindMissing || stored.Field.Type.ID() == arrow.NULL
+}
+
+func sameShape(stored *pqschema.Node, target arrow.DataType) bool {
+	if fixed, ok := target.(*arrow.FixedSizeListType); ok {
+		storedFixed, ok := stored.Field.Type.(*arrow.FixedSizeListType)
+		return ok && storedFixed.Len() == fixed.Len()
+	}
+	return stored.Kind == kindOf(target)
+}
+
+// checkNeverNull keeps nulls out of a field that is declared to have none.
+func (f *fitter) checkNeverNull(stored *pqschema.Node, path string) error {
+	if isMissing(stored) {
+		return fault.New(fault.BadRequest,
+			"column %q is never null in the table, but this file has no values for it; set merge_schema=true or give a schema", path)
+	}
+	if stored.Field.Nullable && !f.file.everyChunk(stored.Leaf, func(chunk *footer.Chunk) bool { return chunk.Nulls == 0 }) {
+		return fault.New(fault.BadRequest,
+			"column %q is never null in the table, but may be null in this file; set merge_schema=true or give a schema", path)
+	}
+	return nil
+}
+
+func (f *fitter) mismatch(path string, stored *pqschema.Node, target arrow.DataType) error {
+	advice := "correct the schema option"
+	if f.options.declared == nil {
+		advice = "set merge_schema=true or give a schema"
+	}
+	return fault.New(fault.BadRequest, "column %q is %.200s in the file and cannot be read as %.200s without loss; %s",
+		path, stored.Field.Type, target, advice)
+}
+
+// appendType spells out a type. Arrow's own spelling of nested types does not
+// quote names, so two of them could read alike.
+func appendType(key []byte, t arrow.DataType) []byte {
+	if kindOf(t) == recipe.KindLeaf {
+		return strconv.AppendQuote(key, t.String())
+	}
+	key = appendShape(key, t)
+	for _, member := range pqschema.Members(t) {
+		key = strconv.AppendQuote(key, member.Name)
+		if !member.Nullable {
+			key = append(key, '!')
+		}
+		key = appendType(key, member.Type)
+	}
+	return append(key, '>')
+}
+
+func appendShape(key []byte, t arrow.DataType) []byte {
+	key = append(key, t.Name()...)
+	switch t := t.(type) {
+	case *arrow.FixedSizeListType:
+		key = strconv.AppendInt(key, int64(t.Len()), 10)
+	case *arrow.MapType:
+		if t.KeysSorted {
+			key = append(key, " sorted"...)
+		}
+	}
+	return append(key, '<')
+}

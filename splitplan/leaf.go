@@ -1,0 +1,92 @@
+package splitplan
+
+import (
+	"math"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/cached/cached/internal/calendar"
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/footer"
+	"github.com/cached/cached/internal/pqschema"
+	"github.com/cached/cached/internal/recipe"
+)
+
+// leaf is a stored column and what becomes of its values. The decoder's hooks
+// and the meaning of its statistics both come from here, so they agree.
+type leaf struct {
+	stored     *pqschema.Node
+	target     arrow.DataType
+	path       string
+	rebaseDays bool
+	conversion calendar.Conversion
+}
+
+func (l *leaf) converts() bool { return l.conversion.Rule != calendar.AsStored }
+
+func (l *leaf) unsigned() bool {
+	return l.stored.Logical.Kind == footer.Integer && !l.stored.Logical.Signed
+}
+
+func (l *leaf) recipe() recipe.Leaf {
+	stored := l.stored
+	out := recipe.Leaf{
+		Index: stored.Leaf, Path: l.path, Physical: stored.Physical, Length: int(stored.Length),
+		MaxDef: stored.Def, MaxRep: stored.Rep, Type: l.target,
+	}
+	switch {
+	case l.unsigned():
+		out.Meaning = recipe.Unsigned
+	case stored.Logical.Kind == footer.Decimal:
+		out.Meaning, out.Scale = recipe.Decimal, stored.Logical.Scale
+	case stored.Logical.Kind == footer.Float16:
+		out.Meaning = recipe.Float16
+	case l.rebaseDays:
+		out.ConvertInt32 = calendar.RebaseDays
+	case stored.Physical == recipe.Int96:
+		out.ConvertInt96 = l.convertInt96
+	case stored.Logical.Kind == footer.Timestamp && (l.converts() || l.unitFactor() > 1):
+		out.ConvertInt64 = l.convertInt64
+	}
+	return out
+}
+
+func ticksPerSecond(t arrow.DataType) int64 {
+	if timestamp, ok := t.(*arrow.TimestampType); ok {
+		return int64(arrow.Second.Multiplier() / timestamp.Unit.Multiplier())
+	}
+	return 1
+}
+
+// unitFactor is what a stored timestamp is multiplied by to reach the target's unit.
+func (l *leaf) unitFactor() int64 {
+	return ticksPerSecond(l.target) / ticksPerSecond(l.stored.Field.Type)
+}
+
+// The hooks take the leaf by value: they outlive the fitter's slice.
+
+func (l leaf) convertInt64(values []int64) error {
+	l.conversion.Int64(values, ticksPerSecond(l.stored.Field.Type))
+	factor := l.unitFactor()
+	if factor == 1 {
+		return nil
+	}
+	limit := math.MaxInt64 / factor
+	for i, value := range values {
+		if value > limit || value < -limit {
+			return fault.New(fault.BadData, "column %q holds a timestamp that does not fit %s", l.path, l.target)
+		}
+		values[i] = value * factor
+	}
+	return nil
+}
+
+func (l leaf) convertInt96(dst []int64, src []byte) error {
+	if l.unitFactor() == 1 {
+		l.conversion.Int96Micros(dst, src)
+	} else if !l.conversion.Int96Nanos(dst, src) {
+		return fault.New(fault.BadData,
+			"column %q holds a timestamp outside the years 1677 to 2262, which nanoseconds cannot express; set int96_unit=us", l.path)
+	}
+	return nil
+}
