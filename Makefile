@@ -8,6 +8,8 @@ SHELL := bash
 
 GO ?= go
 PYTHON ?= python3
+# One setting for builds and linters, so that they share compiled packages.
+export CGO_ENABLED ?= 0
 
 CACHED := bin/cached
 BENCH_TOOL := bin/bench-tool
@@ -26,10 +28,10 @@ format: ## Format the sources
 
 # Go knows better than make what is out of date.
 $(CACHED): FORCE
-	CGO_ENABLED=0 $(GO) build -o $@ ./cmd/cached
+	$(GO) build -o $@ ./cmd/cached
 
 $(BENCH_TOOL): FORCE
-	CGO_ENABLED=0 $(GO) build -o $@ ./bench/tool
+	$(GO) build -o $@ ./bench/tool
 
 $(VENV_READY): requirements-dev.txt
 	$(PYTHON) -m venv $(VENV)

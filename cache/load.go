@@ -207,7 +207,7 @@ func (f *Fill) run(ctx context.Context, fill func(context.Context, *Fill) error)
 		}
 		// Bad data may lie in a column that the waiter did not ask for, so
 		// it shares only failures of the whole object.
-		if code := fault.CodeOf(err); code == fault.Unavailable || code == fault.Changed {
+		if shared.Err() == nil && (fault.Is(err, fault.Unavailable) || fault.Is(err, fault.Changed)) {
 			flight.err = err
 		}
 		c.land(f.wants[i].Key, flight)

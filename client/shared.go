@@ -1,7 +1,35 @@
 package client
 
-import "github.com/cached/cached/internal/address"
+import (
+	"context"
+	"errors"
 
-func newSharedTransport(where address.Address, s settings) transport {
-	return newHTTPTransport(where, s)
+	"github.com/cached/cached/internal/address"
+	"github.com/cached/cached/internal/shmclient"
+)
+
+// sharedTransport maps rows, and uses HTTP on the same socket for all else.
+type sharedTransport struct {
+	*httpTransport
+	pool *shmclient.Pool
+}
+
+func newSharedTransport(where address.Address, s settings) sharedTransport {
+	return sharedTransport{newHTTPTransport(where, s), shmclient.NewPool(where.Target)}
+}
+
+func (t sharedTransport) scan(ctx context.Context, request []byte) (source, error) {
+	scan, err := t.pool.Scan(ctx, request)
+	if errors.Is(err, shmclient.ErrNotShared) {
+		return t.httpTransport.scan(ctx, request)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return scan, nil
+}
+
+func (t sharedTransport) close() {
+	t.pool.Close()
+	t.httpTransport.close()
 }

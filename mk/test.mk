@@ -8,7 +8,7 @@ REQUIRE_CONFORMANCE ?=
 test: test-go test-python conformance
 
 test-go: ## Run the Go tests under the race detector
-	$(GO) test -race ./...
+	CGO_ENABLED=1 $(GO) test -race ./...
 
 test-python: $(CACHED) $(BENCH_TOOL) $(VENV_READY) ## Run the Python tests; PYTEST_ARGS narrows them
 	$(VENV_PYTHON) -m pytest $(PYTEST_ARGS)

@@ -1,0 +1,177 @@
+// Package format is the interface through which a file format plugs into a scan.
+package format
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+
+	"github.com/cached/cached/cache"
+	"github.com/cached/cached/internal/cpu"
+	"github.com/cached/cached/internal/source"
+	"github.com/cached/cached/internal/wire"
+	"github.com/cached/cached/predicate"
+	"github.com/cached/cached/store"
+)
+
+// Env is what one request reads with.
+type Env struct {
+	Source  source.Source
+	Account *cache.Account
+}
+
+// Member is one file of a table, as a listing or a ticket gives it.
+type Member struct {
+	Object store.Object
+	// Pin is whatever else the format needs to read the same rows again.
+	Pin json.RawMessage `json:",omitempty"`
+}
+
+// File is an opened member. It is safe for concurrent use and needs no closing.
+type File interface {
+	Describe() Description
+	// Cut divides the file into at most n ranges of about equal bytes that
+	// together own each row once. They do not depend on any query.
+	Cut(n int) []Range
+	Plan(ctx context.Context, query Query, part Range) (Split, error)
+}
+
+// Description is what a file says of itself under the request's options.
+type Description struct {
+	Format  string
+	Schema  *arrow.Schema
+	Notes   []string
+	Details map[string]string
+	// Rows is exact only if Exact is set.
+	Rows  int64
+	Exact bool
+}
+
+// Range is a byte range of a file. The format says which rows it owns.
+type Range struct {
+	Start, Length int64
+	// Planned marks a range from Cut, as against one that a user chose.
+	Planned bool `json:",omitempty"`
+}
+
+// Whole returns the range that owns all of object's rows.
+func Whole(object store.Object) Range { return Range{Length: object.Size} }
+
+// Query is what a scan wants of each file.
+type Query struct {
+	// Schema is the table's, less its partition columns. The file is fitted to it.
+	Schema *arrow.Schema
+	// Output indexes Schema, in ascending order. It is never nil.
+	Output []int
+	// Where is nil if all rows pass.
+	Where *predicate.Bound
+}
+
+// FilterColumns returns the columns that Where names.
+func (q Query) FilterColumns() []int {
+	if q.Where == nil {
+		return nil
+	}
+	return q.Where.Columns()
+}
+
+// Needed returns the columns that the query returns or filters on, ascending.
+func (q Query) Needed() []int {
+	needed := slices.Concat(q.Output, q.FilterColumns())
+	slices.Sort(needed)
+	return slices.Compact(needed)
+}
+
+// Split is a query's plan for one range of one file.
+type Split interface {
+	// Explain lists the parts that would be read and those that would not.
+	// It leaves their File empty.
+	Explain(ctx context.Context) (kept, pruned []wire.Part, err error)
+	// Pruned counts the units that Next has left out.
+	Pruned() int
+	// Next returns the next unit in row order, or io.EOF.
+	Next(ctx context.Context) (Unit, error)
+	// Close is called once no unit is being read.
+	Close()
+}
+
+// Unit is a row group or slice. Units start in order and run concurrently, so
+// one may wait for an earlier one, never for a later one. One that Next
+// returned is left unread only if the scan ends.
+type Unit interface {
+	Cost() Cost
+	// Read returns rows that live as long as work.
+	Read(ctx context.Context, work *cache.Work) (Rows, error)
+}
+
+// Cost estimates the memory that reading a unit ties up.
+type Cost struct {
+	// New is for fetching and decoding; Cached is leased from the cache.
+	New, Cached int64
+}
+
+// Rows are a unit's columns and which of their rows pass.
+type Rows struct {
+	// Columns is indexed as the query's schema. Each has Count rows. Those of
+	// the output must be set, unless no row passes.
+	Columns []arrow.Array
+	Count   int
+	// Keep is a bitmap with Kept bits set, or nil if all rows pass.
+	Keep []byte
+	Kept int
+	// Skipped and Nulled count bad rows that were let pass.
+	Skipped, Nulled int64
+	// Pruned says that an index ruled the unit out.
+	Pruned bool
+}
+
+// Passing returns the number of rows that pass.
+func (r *Rows) Passing() int {
+	if r.Keep == nil {
+		return r.Count
+	}
+	return r.Kept
+}
+
+// Filter sets Keep from where, which may be nil. Rows that Keep had already
+// ruled out stay out.
+func (r *Rows) Filter(ctx context.Context, where *predicate.Bound, work *cache.Work) error {
+	if where == nil || r.Passing() == 0 {
+		return nil
+	}
+	return cpu.Do(ctx, func() error {
+		keep, kept, err := where.Eval(r.Columns, r.Count, work)
+		if err != nil || kept == r.Count {
+			return err
+		}
+		if r.Keep != nil {
+			bitutil.BitmapAnd(keep, r.Keep, 0, 0, keep, 0, int64(r.Count))
+			kept = bitutil.CountSetBits(keep, 0, r.Count)
+		}
+		r.Keep, r.Kept = keep, kept
+		return nil
+	})
+}
+
+// EvenCuts divides items with the given sizes into at most n runs of about
+// equal total size, and returns the index at which each run starts.
+func EvenCuts(sizes []int64, n int) []int {
+	var total, before float64
+	for _, size := range sizes {
+		total += float64(max(size, 1))
+	}
+	var starts []int
+	previous := -1
+	for i, size := range sizes {
+		weight := float64(max(size, 1))
+		run := int((before + weight/2) / total * float64(n))
+		if n >= len(sizes) || run != previous {
+			starts = append(starts, i)
+		}
+		previous, before = run, before+weight
+	}
+	return starts
+}

@@ -1,0 +1,211 @@
+// Package rowgroup carries out a split plan, one row group at a time, for both
+// readers. It sees neither the options nor the footer, so it cannot decide
+// again anything that the plan has decided.
+package rowgroup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/cached/cached/cache"
+	"github.com/cached/cached/decode"
+	"github.com/cached/cached/internal/cpu"
+	"github.com/cached/cached/internal/format"
+	"github.com/cached/cached/internal/recipe"
+	"github.com/cached/cached/internal/source"
+	"github.com/cached/cached/splitplan"
+	"github.com/cached/cached/store"
+)
+
+// Reader reads one row group of a plan. It is a format.Unit.
+type Reader struct {
+	source source.Source
+	object store.Object
+	keys   source.Keys
+	plan   *splitplan.Plan
+	group  splitplan.RowGroup
+	// wants is indexed as the plan's columns.
+	wants []source.Column
+}
+
+// New returns the reader of one of plan's row groups.
+func New(from source.Source, object store.Object, plan *splitplan.Plan, group splitplan.RowGroup) *Reader {
+	r := &Reader{source: from, object: object, keys: source.KeysOf(object), plan: plan, group: group}
+	r.wants = make([]source.Column, len(plan.Columns))
+	prefix := fmt.Sprintf("parquet/%d/%d/", decode.Revision, group.Index)
+	for i, column := range plan.Columns {
+		if column != nil {
+			key := r.keys.Named(cache.Decoded, prefix+column.Key)
+			r.wants[i] = source.Column{Want: cache.Want{Key: key, Derived: true}, Type: column.Field.Type}
+		}
+	}
+	return r
+}
+
+// Cost implements format.Unit.
+func (r *Reader) Cost() format.Cost {
+	var cost format.Cost
+	for i, column := range r.plan.Columns {
+		if column == nil {
+			continue
+		}
+		decoded := decode.Estimate(column, r.group.Chunks[i], r.group.Rows)
+		if r.source.Has(r.wants[i].Key) {
+			cost.Cached += decoded
+			continue
+		}
+		cost.New += decoded
+		for _, chunk := range r.group.Chunks[i] {
+			if !r.source.Has(r.keyOf(chunk.Extent)) {
+				cost.New += chunk.Length
+			}
+		}
+	}
+	return cost
+}
+
+// Read implements format.Unit. The filter's columns come first, so that the
+// others are never fetched if no row passes.
+func (r *Reader) Read(ctx context.Context, work *cache.Work) (format.Rows, error) {
+	rows := format.Rows{Columns: make([]arrow.Array, len(r.plan.Columns)), Count: int(r.group.Rows)}
+	var ranges []recipe.RowRange
+	if r.indexesPay() {
+		candidates, _, err := r.Candidates(ctx, work)
+		count := CountRows(candidates)
+		if err != nil || count == 0 {
+			return format.Rows{Pruned: true}, err
+		}
+		// A part of a chunk cannot be cached, so it has to save real work.
+		if count <= r.group.Rows/2 {
+			ranges, rows.Count = candidates, int(count)
+		}
+	}
+	if where := r.plan.Predicate; where != nil {
+		if err := r.Load(ctx, work, where.Columns(), ranges, rows.Columns); err != nil {
+			return rows, err
+		}
+		if err := rows.Filter(ctx, where, work); err != nil || rows.Passing() == 0 {
+			return rows, err
+		}
+	}
+	return rows, r.Load(ctx, work, r.plan.Output, ranges, rows.Columns)
+}
+
+// Candidates returns the rows that the group's bloom filters and page indexes
+// leave possible, and if there are none, why.
+func (r *Reader) Candidates(ctx context.Context, work *cache.Work) ([]recipe.RowRange, string, error) {
+	if len(r.group.Indexes) == 0 {
+		return []recipe.RowRange{{End: r.group.Rows}}, "", nil
+	}
+	held := work.Child()
+	defer held.Release()
+	indexes, err := r.source.Bytes(ctx, held, r.object, r.group.Indexes)
+	if err != nil {
+		return nil, "", err
+	}
+	ranges, why := r.plan.Refine(r.group, indexes)
+	return ranges, why, nil
+}
+
+// CountRows returns the number of rows in ranges.
+func CountRows(ranges []recipe.RowRange) int64 {
+	var count int64
+	for _, rows := range ranges {
+		count += rows.End - rows.Start
+	}
+	return count
+}
+
+// indexesPay is false when filtering cached chunks is cheaper than consulting
+// the indexes. The rows are the same either way.
+func (r *Reader) indexesPay() bool {
+	if len(r.group.Indexes) == 0 {
+		return false
+	}
+	absent := func(extent recipe.Extent) bool { return !r.source.Has(r.keyOf(extent)) }
+	mustDecode := false
+	for i, column := range r.plan.Columns {
+		if column == nil || r.source.Has(r.wants[i].Key) {
+			continue
+		}
+		mustDecode = true
+		if slices.ContainsFunc(r.group.Chunks[i], func(chunk recipe.Chunk) bool { return absent(chunk.Extent) }) {
+			return true
+		}
+	}
+	return mustDecode && !slices.ContainsFunc(r.group.Indexes, absent)
+}
+
+// Load sets those of the given columns that into lacks. With ranges they hold
+// only those rows, and bypass the decoded tier.
+func (r *Reader) Load(ctx context.Context, work *cache.Work, columns []int, ranges []recipe.RowRange, into []arrow.Array) error {
+	columns = slices.DeleteFunc(slices.Clone(columns), func(i int) bool { return into[i] != nil })
+	if ranges != nil {
+		return r.Decode(ctx, work, columns, ranges, func(n int, column arrow.Array, _ ...cache.Key) (bool, error) {
+			into[columns[n]] = column
+			return false, nil
+		})
+	}
+	arrays, err := r.source.Columns(ctx, work, pick(r.wants, columns), func(ctx context.Context, missing []int, put source.Put) error {
+		return r.Decode(ctx, work, pick(columns, missing), nil, func(n int, column arrow.Array, basis ...cache.Key) (bool, error) {
+			return put(missing[n], column, basis...)
+		})
+	})
+	if err != nil {
+		return err
+	}
+	for n, i := range columns {
+		into[i] = arrays[n]
+	}
+	return nil
+}
+
+// Decode fetches the chunks of columns together, decodes them on all cores, and
+// puts each under its position in columns.
+func (r *Reader) Decode(ctx context.Context, work *cache.Work, columns []int, ranges []recipe.RowRange, put source.Put) error {
+	var extents []recipe.Extent
+	starts := make([]int, len(columns)+1)
+	for n, i := range columns {
+		for _, chunk := range r.group.Chunks[i] {
+			extents = append(extents, chunk.Extent)
+		}
+		starts[n+1] = len(extents)
+	}
+	encoded := work.Child()
+	defer encoded.Release()
+	data, err := r.source.Bytes(ctx, encoded, r.object, extents)
+	if err != nil {
+		return err
+	}
+	return cpu.Each(ctx, len(columns), func(n int) error {
+		i, scratch := columns[n], work.Child()
+		column, err := decode.Column(r.plan.Columns[i], r.group.Chunks[i], data[starts[n]:starts[n+1]], r.group.Rows, ranges, scratch)
+		if err != nil {
+			return fmt.Errorf("row group %d: %w", r.group.Index, err)
+		}
+		var basis []cache.Key
+		for _, extent := range extents[starts[n]:starts[n+1]] {
+			basis = append(basis, r.keyOf(extent))
+		}
+		copied, err := put(n, column, basis...)
+		if copied {
+			scratch.Release()
+		}
+		return err
+	})
+}
+
+func (r *Reader) keyOf(extent recipe.Extent) cache.Key {
+	return r.keys.Extent(source.Stored(r.object, extent))
+}
+
+func pick[T any](from []T, indexes []int) []T {
+	picked := make([]T, len(indexes))
+	for n, i := range indexes {
+		picked[n] = from[i]
+	}
+	return picked
+}

@@ -1,0 +1,58 @@
+package httpd
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/cached/cached/internal/fault"
+)
+
+// guard refuses callers without the token, and web pages of other origins.
+func (s *Server) guard(call *Call, public bool) error {
+	host := string(call.Host())
+	if isCrossOrigin(call, host) {
+		return fault.New(fault.Forbidden, "requests from another origin are refused")
+	}
+	switch {
+	case s.config.Token == "":
+		if call.LocalAddr().Network() != "unix" && !s.isOwnName(host) {
+			return fault.New(fault.Forbidden, "the host %q is refused: without a token, use localhost or an IP address", host)
+		}
+	case !public && !s.hasToken(call):
+		call.Response.Header.Set("WWW-Authenticate", `Bearer realm="cached"`)
+		return fault.New(fault.Unauthorized, "the daemon's token is missing or wrong: set CACHED_TOKEN, or send Authorization: Bearer")
+	}
+	return nil
+}
+
+func isCrossOrigin(call *Call, host string) bool {
+	header := &call.Request.Header
+	if origin := string(header.Peek("Origin")); origin != "" {
+		parsed, err := url.Parse(origin)
+		if err != nil || parsed.Host == "" || !strings.EqualFold(parsed.Host, host) {
+			return true
+		}
+	}
+	// Scripts and images send no Origin. Following a link is harmless.
+	site := string(header.Peek("Sec-Fetch-Site"))
+	isLink := call.IsGet() && string(header.Peek("Sec-Fetch-Dest")) == "document"
+	return (site == "cross-site" || site == "same-site") && !isLink
+}
+
+// isOwnName stops DNS rebinding, in which a page's own name is pointed at
+// this machine. An IP address cannot be pointed elsewhere.
+func (s *Server) isOwnName(host string) bool {
+	name := (&url.URL{Host: host}).Hostname()
+	_, err := netip.ParseAddr(name)
+	return err == nil || strings.EqualFold(name, "localhost") || strings.EqualFold(name, s.config.Host)
+}
+
+// hasToken compares digests, so that not even the token's length shows in the time.
+func (s *Server) hasToken(call *Call) bool {
+	scheme, token, _ := strings.Cut(string(call.Request.Header.Peek("Authorization")), " ")
+	got, want := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(s.config.Token))
+	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer")
+}

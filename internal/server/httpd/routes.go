@@ -1,0 +1,84 @@
+package httpd
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/cached/cached/internal/rows"
+	"github.com/cached/cached/internal/wire"
+)
+
+// Route is a path and its handler, which runs once the guards have passed.
+// A GET route must change nothing: any listener serves it, and a link can reach it.
+type Route struct {
+	Method, Path string
+	// Public routes do not ask for the token.
+	Public bool
+	// Handle sets the response, or returns an error to be sent as JSON.
+	Handle func(*Call) error
+}
+
+// Routes returns the routes that read from a service.
+func Routes(service rows.Service) []Route {
+	return []Route{
+		{Method: fasthttp.MethodPost, Path: "/v1/scan", Handle: func(call *Call) error { return scan(call, service) }},
+		Post("/v1/plan", service.Plan),
+		{Method: fasthttp.MethodGet, Path: "/v1/stats", Handle: func(call *Call) error { return call.Reply(service.Stats()) }},
+		{Method: fasthttp.MethodGet, Path: "/healthz", Public: true, Handle: func(call *Call) error {
+			return call.Reply(map[string]string{"status": "ok"})
+		}},
+	}
+}
+
+// Post returns a route that takes JSON and gives JSON.
+func Post[Request, Reply any](path string, answer func(context.Context, Request) (Reply, error)) Route {
+	return Route{Method: fasthttp.MethodPost, Path: path, Handle: func(call *Call) error {
+		var request Request
+		if err := wire.Decode(call.PostBody(), &request); err != nil {
+			return err
+		}
+		reply, err := answer(call.Context(), request)
+		if err != nil {
+			return err
+		}
+		return call.Reply(reply)
+	}}
+}
+
+// Call is one request and its response.
+type Call struct {
+	*fasthttp.RequestCtx
+	server *Server
+	conn   *conn
+	ctx    context.Context
+	stop   func()
+}
+
+// Context ends when the client leaves or the daemon shuts down. Use it, never
+// the RequestCtx, as a context.
+func (c *Call) Context() context.Context {
+	if c.ctx == nil {
+		ctx, cancel := context.WithCancel(c.conn.ctx)
+		unwatch := c.conn.watch(cancel)
+		c.ctx, c.stop = ctx, func() {
+			unwatch()
+			cancel()
+		}
+	}
+	return c.ctx
+}
+
+// Reply sends a value as JSON.
+func (c *Call) Reply(value any) error {
+	c.SetContentType(jsonType)
+	return json.NewEncoder(c.RequestCtx).Encode(value)
+}
+
+func (c *Call) finish() {
+	if c.stop != nil {
+		c.stop()
+		c.stop = nil
+	}
+}

@@ -1,0 +1,223 @@
+// Package server opens the daemon's listeners and gives each connection to
+// the transport that speaks its protocol.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cached/cached/internal/address"
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/rows"
+	"github.com/cached/cached/internal/server/httpd"
+	"github.com/cached/cached/internal/server/shm"
+)
+
+const (
+	defaultStallFor  = 15 * time.Minute
+	firstByteTimeout = time.Minute
+	// shutdownGrace is how long a client has to take the news that its scan was canceled.
+	shutdownGrace  = time.Second
+	maxConnections = 4096
+)
+
+// Config says where to listen.
+type Config struct {
+	// Socket is a path; empty means the default socket.
+	Socket string
+	// Stats and HTTP are HOST:PORT; empty or "off" means none.
+	Stats, HTTP string
+	Token       string
+	// Routes are served beside those of httpd.Routes.
+	Routes []httpd.Route
+	Logger *slog.Logger
+
+	// The rest have defaults, which only tests change.
+
+	// OpenFiles is the process's limit, of which connections and loans get a share.
+	OpenFiles int
+	// StallFor is how long a scan waits for a client that reads nothing.
+	StallFor time.Duration
+	// IdleFor is how long a client's released buffer waits for reuse.
+	IdleFor time.Duration
+}
+
+// Addresses are where a daemon listens, as clients name them: unix:///path
+// and http://host:port. A listener that is off has none.
+type Addresses struct{ Socket, Stats, HTTP string }
+
+// Server is a set of open listeners.
+type Server struct {
+	config    Config
+	addresses Addresses
+	listeners []net.Listener
+	// serving ends when Close is called, and lingering a little later.
+	serving, lingering context.Context
+	stop               context.CancelCauseFunc
+	hangUp             context.CancelFunc
+	goroutines         sync.WaitGroup
+	closeOnce          sync.Once
+}
+
+// Start returns once every listener is accepting.
+func Start(service rows.Service, config Config) (*Server, error) {
+	config.Logger = cmp.Or(config.Logger, slog.Default())
+	config.OpenFiles = cmp.Or(config.OpenFiles, openFilesLimit())
+	config.StallFor = cmp.Or(config.StallFor, defaultStallFor)
+	s := &Server{config: config}
+	s.serving, s.stop = context.WithCancelCause(context.Background())
+	s.lingering, s.hangUp = context.WithCancel(context.Background())
+
+	web := httpd.Config{
+		Routes:   append(httpd.Routes(service), config.Routes...),
+		StallFor: config.StallFor,
+		Logger:   config.Logger,
+	}
+	err := s.openSocket(service, web)
+	if err == nil {
+		s.addresses.HTTP, err = s.openHTTP("--http", config.HTTP, web)
+	}
+	if err == nil {
+		web.ReadOnly = true
+		s.addresses.Stats, err = s.openHTTP("--stats", config.Stats, web)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// Addresses returns where the server listens.
+func (s *Server) Addresses() Addresses { return s.addresses }
+
+// Close cancels the requests in flight and waits for them. After it, nothing
+// uses the service or holds its memory.
+func (s *Server) Close() (err error) {
+	s.closeOnce.Do(func() {
+		for _, listener := range s.listeners {
+			err = errors.Join(err, listener.Close())
+		}
+		s.stop(fault.New(fault.Canceled, "the daemon is shutting down"))
+		defer s.hangUp()
+		defer time.AfterFunc(shutdownGrace, s.hangUp).Stop()
+		s.goroutines.Wait()
+	})
+	return err
+}
+
+// openSocket serves HTTP and shared memory, told apart by the first byte.
+// The socket's permissions stand in for the token.
+func (s *Server) openSocket(service rows.Service, config httpd.Config) error {
+	listener, err := listenUnix(cmp.Or(s.config.Socket, address.DefaultSocket()))
+	if err != nil {
+		return err
+	}
+	s.addresses.Socket = address.Address{Scheme: address.Unix, Target: listener.path}.String()
+	web := httpd.New(config)
+	shared := shm.New(service, shm.Config{
+		Descriptors: s.config.OpenFiles / 3,
+		IdleFor:     s.config.IdleFor,
+		StallFor:    s.config.StallFor,
+		Logger:      s.config.Logger,
+	})
+	s.serve(listener, func(conn net.Conn) {
+		first, err := s.firstByte(conn)
+		switch {
+		case err != nil:
+		case shm.Recognizes(first):
+			shared.ServeConn(s.serving, conn.(*net.UnixConn))
+		default:
+			web.ServeConn(s.serving, conn, []byte{first})
+		}
+	})
+	return nil
+}
+
+func (s *Server) firstByte(conn net.Conn) (byte, error) {
+	defer context.AfterFunc(s.serving, func() { _ = conn.Close() })()
+	_ = conn.SetReadDeadline(time.Now().Add(firstByteTimeout))
+	var first [1]byte
+	_, err := io.ReadFull(conn, first[:])
+	return first[0], err
+}
+
+func (s *Server) openHTTP(flag, hostPort string, config httpd.Config) (url string, err error) {
+	if hostPort == "" || hostPort == "off" {
+		return "", nil
+	}
+	listener, err := listenTCP(hostPort, s.config.Token != "")
+	if err != nil {
+		return "", fmt.Errorf("%s %s: %w", flag, hostPort, err)
+	}
+	config.Token = s.config.Token
+	config.Host, _, _ = net.SplitHostPort(hostPort)
+	web := httpd.New(config)
+	s.serve(listener, func(conn net.Conn) { web.ServeConn(s.serving, conn, nil) })
+	return "http://" + listener.Addr().String(), nil
+}
+
+// serve accepts connections in the background. Each listener has its own
+// limit, so that strangers on a port cannot lock out the socket's owner.
+func (s *Server) serve(listener net.Listener, handle func(net.Conn)) {
+	s.listeners = append(s.listeners, listener)
+	limit := min(maxConnections, s.config.OpenFiles/3)
+	slots, refusals := make(chan struct{}, limit), make(chan struct{}, maxRefusals)
+	refuse := func(conn net.Conn) {
+		httpd.Refuse(conn, fault.New(fault.Busy, "the daemon is at its limit of %d connections on this address", limit))
+	}
+	s.goroutines.Go(func() {
+		for {
+			conn, err := listener.Accept()
+			if errors.Is(err, net.ErrClosed) {
+				return
+			}
+			if err != nil {
+				s.config.Logger.Warn("cannot accept a connection", "error", err)
+				time.Sleep(acceptRetry)
+			} else if !s.spawn(slots, conn, handle) && !s.spawn(refusals, conn, refuse) {
+				_ = conn.Close()
+			}
+		}
+	})
+}
+
+const (
+	// maxRefusals is how many clients at once are told why they are refused.
+	maxRefusals = 16
+	acceptRetry = 100 * time.Millisecond
+)
+
+// spawn handles a connection in a new goroutine, if there is a free slot.
+func (s *Server) spawn(slots chan struct{}, conn net.Conn, handle func(net.Conn)) bool {
+	select {
+	case slots <- struct{}{}:
+	default:
+		return false
+	}
+	s.goroutines.Go(func() {
+		var logged error
+		defer fault.Recover(&logged)
+		defer func() { <-slots }()
+		defer conn.Close()
+		defer context.AfterFunc(s.lingering, func() { _ = conn.Close() })()
+		handle(conn)
+	})
+	return true
+}
+
+func openFilesLimit() int {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
+		return 1024
+	}
+	return int(min(limit.Cur, 1<<20))
+}

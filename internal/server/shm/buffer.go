@@ -1,0 +1,215 @@
+package shm
+
+import (
+	"math/bits"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cached/cached/internal/mem"
+	"github.com/cached/cached/internal/rows"
+)
+
+const (
+	// minBufferBytes is the least worth a buffer; less goes through the socket.
+	minBufferBytes = 64 << 10
+	// maxBuffers keeps the daemon well under vm.max_map_count, usually 65,530.
+	maxBuffers = 16384
+	// maxWaste is how many times too large an idle buffer may be and still be
+	// used, since a client that keeps its rows is charged for all of it.
+	maxWaste = 4
+)
+
+// buffer is shared memory that belongs to one connection. It is rewritten
+// only when neither the daemon nor the client is using it. Server.mu guards it.
+type buffer struct {
+	account *account
+	id      int64
+	data    []byte
+	refund  func()
+	// file is open only until the client has been sent it.
+	file *os.File
+	// writing is set while a batch in the daemon uses the buffer.
+	writing bool
+	holds   int
+	retired bool
+	expiry  *time.Timer
+}
+
+// acquire returns a buffer of at least size bytes for writing, or nil.
+func (a *account) acquire(size int) *buffer {
+	if size < minBufferBytes {
+		return nil
+	}
+	b, fresh := a.findOrCreate(size)
+	if fresh {
+		prefault(b.data[:size])
+	}
+	return b
+}
+
+func (a *account) findOrCreate(size int) (b *buffer, fresh bool) {
+	s := a.server
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for idle := range s.idle {
+		fits := idle.account == a && len(idle.data) >= size && len(idle.data)/maxWaste <= size
+		if fits && (b == nil || len(idle.data) < len(b.data)) {
+			b = idle
+		}
+	}
+	if b != nil {
+		b.wake()
+		b.writing = true
+		return b, false
+	}
+	if a.closed || s.buffers >= maxBuffers || !s.hasDescriptor() {
+		return nil, false
+	}
+	size = roundSize(size)
+	refund, ok := s.charge(size)
+	if !ok {
+		return nil, false
+	}
+	file, data, err := createShared(size)
+	if err != nil {
+		refund()
+		s.config.Logger.Debug("no shared buffer, so rows are copied through the socket", "error", err)
+		return nil, false
+	}
+	s.lastID++
+	s.buffers++
+	s.unsent++
+	b = &buffer{account: a, id: s.lastID<<1 | 1, data: data, refund: refund, file: file, writing: true}
+	a.buffers[b.id] = b
+	return b, true
+}
+
+// roundSize adds at most a quarter, so that similar batches fit one buffer.
+func roundSize(size int) int {
+	step := 1 << (bits.Len(uint(size)) - 3)
+	return (size + step - 1) &^ (step - 1)
+}
+
+// charge gives up idle buffers, whoever's they are, until size bytes fit.
+func (s *Server) charge(size int) (refund func(), ok bool) {
+	for idle := range s.idle {
+		if refund, ok = s.service.ChargeLent(int64(size)); ok {
+			return refund, true
+		}
+		idle.drop()
+	}
+	return s.service.ChargeLent(int64(size))
+}
+
+// hold adds the client's hold, and returns the descriptor if it has not been sent.
+func (b *buffer) hold() *os.File {
+	b.account.server.mu.Lock()
+	defer b.account.server.mu.Unlock()
+	b.holds++
+	return b.file
+}
+
+// sent closes the descriptor: the mappings are all that either side needs.
+func (b *buffer) sent() {
+	b.account.server.mu.Lock()
+	defer b.account.server.mu.Unlock()
+	b.closeFile()
+}
+
+func (b *buffer) closeFile() {
+	if b.file != nil {
+		_ = b.file.Close()
+		b.file = nil
+		b.account.server.unsent--
+	}
+}
+
+// Release ends the daemon's use of the buffer.
+func (b *buffer) Release() {
+	b.account.server.mu.Lock()
+	defer b.account.server.mu.Unlock()
+	b.writing = false
+	b.settle()
+}
+
+// settle keeps for reuse, or drops, a buffer that has just lost a user.
+func (b *buffer) settle() {
+	s := b.account.server
+	switch {
+	case b.writing || b.holds > 0:
+	case b.retired || b.account.closed:
+		b.drop()
+	default:
+		s.idle[b] = struct{}{}
+		var expiry *time.Timer
+		expiry = time.AfterFunc(s.config.IdleFor, func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			if b.expiry == expiry {
+				b.drop()
+			}
+		})
+		b.expiry = expiry
+	}
+}
+
+func (b *buffer) wake() {
+	if b.expiry != nil {
+		b.expiry.Stop()
+		b.expiry = nil
+		delete(b.account.server.idle, b)
+	}
+}
+
+func (b *buffer) drop() {
+	a := b.account
+	b.wake()
+	if b.file == nil {
+		a.forgotten = append(a.forgotten, b.id)
+	}
+	b.closeFile()
+	if !b.retired {
+		punch(b.data)
+	}
+	_ = unix.Munmap(b.data)
+	b.refund()
+	delete(a.buffers, b.id)
+	a.server.buffers--
+}
+
+// arena lets a scan compact rows straight into a client's buffer.
+type arena struct {
+	*buffer
+	spill mem.Allocator
+	used  atomic.Int64
+}
+
+func (a *account) newArena(size int, spill mem.Allocator) rows.Arena {
+	b := a.acquire(size)
+	if b == nil {
+		return nil
+	}
+	return &arena{buffer: b, spill: spill}
+}
+
+func (a *arena) Alloc(n int) ([]byte, error) {
+	capacity := int64(mem.Align(n) + mem.Alignment)
+	for {
+		start := a.used.Load()
+		if n < 0 || n > mem.MaxAlloc || start+capacity > int64(len(a.data)) {
+			return a.spill.Alloc(n)
+		}
+		if a.used.CompareAndSwap(start, start+capacity) {
+			return a.data[start : start+int64(n) : start+capacity], nil
+		}
+	}
+}
+
+func (a *arena) Free(allocated []byte) {
+	if _, ours := mem.OffsetIn(a.data, allocated[:cap(allocated)]); !ours {
+		a.spill.Free(allocated)
+	}
+}

@@ -1,0 +1,196 @@
+package shm
+
+import (
+	"errors"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cached/cached/internal/mem"
+	"github.com/cached/cached/internal/rows"
+	"github.com/cached/cached/internal/shmproto"
+)
+
+// minSharedBytes is the smallest batch that is mapped. A smaller one is quicker
+// to copy, and should not pin whole segments.
+const minSharedBytes = 16 << 10
+
+const noDescriptor = -1
+
+// segment is shared memory that a batch uses, with a hold on it.
+type segment struct {
+	id   int64
+	size int
+	fd   int
+	// buffer is nil for a sealed segment.
+	buffer *buffer
+}
+
+// handoff puts one batch where the client can read it.
+type handoff struct {
+	session  *session
+	batch    rows.Batch
+	arena    *arena
+	layout   *shmproto.Layout
+	segments []segment
+	// numbers gives each segment's place in segments, counting from 1.
+	numbers map[int64]int
+}
+
+func (s *session) sendBatch(batch rows.Batch) error {
+	h := handoff{session: s, batch: batch, numbers: map[int64]int{}}
+	h.arena, _ = batch.Arena().(*arena)
+	h.layout = shmproto.LayOut(batch.Record(), h.isShared)
+	if h.unplacedBytes() >= minSharedBytes {
+		for i := range h.layout.Buffers {
+			h.share(&h.layout.Buffers[i])
+		}
+		if copies := s.account.acquire(h.unplacedBytes()); copies != nil {
+			defer copies.Release()
+			h.copyRest(copies)
+		}
+		if err := h.announce(); err != nil {
+			return err
+		}
+	}
+	return s.write(h.layout.Frame()...)
+}
+
+func (h *handoff) unplacedBytes() (total int) {
+	for _, b := range h.layout.Buffers {
+		if b.Segment == 0 {
+			total += mem.Align(len(b.Bytes))
+		}
+	}
+	return total
+}
+
+func (h *handoff) inArena(bytes []byte) (offset int, ok bool) {
+	if h.arena == nil {
+		return 0, false
+	}
+	return mem.OffsetIn(h.arena.data, bytes)
+}
+
+func (h *handoff) isShared(bytes []byte) bool {
+	if _, ok := h.inArena(bytes); ok {
+		return true
+	}
+	borrowed, _, ok := h.batch.Lend(bytes)
+	if ok {
+		borrowed.Return()
+	}
+	return ok
+}
+
+// share places a buffer where it already lies, if the client can map that.
+func (h *handoff) share(b *shmproto.Buffer) {
+	if offset, ok := h.inArena(b.Bytes); ok {
+		b.Segment, b.Offset = h.useBuffer(h.arena.buffer), offset
+	} else if borrowed, offset, ok := h.batch.Lend(b.Bytes); ok {
+		b.Segment, b.Offset = h.useLoan(borrowed), offset
+	}
+}
+
+func (h *handoff) copyRest(to *buffer) {
+	number, offset := h.useBuffer(to), 0
+	for i := range h.layout.Buffers {
+		if b := &h.layout.Buffers[i]; b.Segment == 0 {
+			b.Segment, b.Offset = number, offset
+			offset += mem.Align(copy(to.data[offset:], b.Bytes))
+		}
+	}
+}
+
+// useLoan returns the segment's number, or 0 if it cannot be lent after all.
+func (h *handoff) useLoan(borrowed rows.Loan) int {
+	id, size := segmentID(borrowed), len(borrowed.Bytes())
+	if h.numbers[id] > 0 {
+		borrowed.Return()
+	} else if fd, ok := h.session.account.hold(borrowed); ok {
+		h.add(segment{id: id, size: size, fd: fd})
+	}
+	return h.numbers[id]
+}
+
+func (h *handoff) useBuffer(b *buffer) int {
+	if h.numbers[b.id] == 0 {
+		fd := noDescriptor
+		if file := b.hold(); file != nil {
+			fd = int(file.Fd())
+		}
+		h.add(segment{id: b.id, size: len(b.data), fd: fd, buffer: b})
+	}
+	return h.numbers[b.id]
+}
+
+func (h *handoff) add(s segment) {
+	h.segments = append(h.segments, s)
+	h.numbers[s.id] = len(h.segments)
+}
+
+// announce sends the segments. If the kernel will take no more descriptors,
+// because too many wait unread in sockets, the rest of the batch goes inline.
+func (h *handoff) announce() error {
+	sent := 0
+	var err error
+	for group := range slices.Chunk(h.segments, shmproto.MaxDescriptors) {
+		if err = h.session.writeSegments(group); err != nil {
+			break
+		}
+		sent += len(group)
+	}
+	// The daemon's own holds end here, and the client's on what it was not sent.
+	var spare []int64
+	for i, s := range h.segments {
+		if s.buffer == nil {
+			spare = append(spare, s.id)
+		} else if i < sent {
+			s.buffer.sent()
+		}
+		if i >= sent {
+			spare = append(spare, s.id)
+		}
+	}
+	if errors.Is(err, unix.ETOOMANYREFS) {
+		err = nil
+		for i := range h.layout.Buffers {
+			if b := &h.layout.Buffers[i]; b.Segment > sent {
+				b.Segment = 0
+			}
+		}
+	}
+	return errors.Join(err, h.session.account.release(spare...))
+}
+
+func (s *session) writeSegments(segments []segment) error {
+	words := make([]int64, 0, len(segments)*shmproto.SegmentWords)
+	var fds []int
+	for _, segment := range segments {
+		var flags int64
+		if segment.buffer != nil {
+			flags |= shmproto.Reusable
+		}
+		if segment.fd != noDescriptor {
+			flags |= shmproto.HasDescriptor
+			fds = append(fds, segment.fd)
+		}
+		words = append(words, segment.id, int64(segment.size), flags)
+	}
+	frame := shmproto.AppendFrame(nil, shmproto.Segments, words, nil)
+	if len(fds) == 0 {
+		return s.write(frame)
+	}
+	s.renewDeadline()
+	n, _, err := s.conn.WriteMsgUnix(frame, unix.UnixRights(fds...), nil)
+	if errors.Is(err, unix.ETOOMANYREFS) {
+		return err
+	}
+	if err != nil {
+		return s.breakOff(err)
+	}
+	if n < len(frame) {
+		return s.write(frame[n:])
+	}
+	return nil
+}

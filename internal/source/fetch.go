@@ -1,0 +1,149 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/cached/cached/internal/cpu"
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/mem"
+	"github.com/cached/cached/internal/recipe"
+	"github.com/cached/cached/store"
+)
+
+const (
+	// A store with 30 ms to first byte and 80 MB/s a connection sends about
+	// this much in the time that another request takes to start.
+	requestBytes = 2 << 20
+	// Unwanted bytes between two pieces are read and dropped, to save a
+	// request, up to this many and up to an eighth of the wanted bytes.
+	maxGap           = 256 << 10
+	parallelRequests = 32
+)
+
+// A Piece is a buffer to fill with an object's bytes from Offset on.
+type Piece struct {
+	Offset int64
+	Into   []byte
+}
+
+func (p Piece) end() int64 { return p.Offset + int64(len(p.Into)) }
+
+// CheckExtents refuses extents that do not lie in object.
+func CheckExtents(object store.Object, extents []recipe.Extent) error {
+	for _, e := range extents {
+		if e.Offset < 0 || e.Length < 0 || e.Length > object.Size-e.Offset {
+			return fault.New(fault.BadData, "%d bytes at offset %d lie outside the file, which has %d", e.Length, e.Offset, object.Size)
+		}
+	}
+	return nil
+}
+
+// Read fetches extents into new buffers, past any cache.
+func Read(ctx context.Context, from *store.Store, alloc mem.Allocator, object store.Object, extents ...recipe.Extent) ([][]byte, error) {
+	if err := CheckExtents(object, extents); err != nil {
+		return nil, err
+	}
+	buffers, pieces := make([][]byte, len(extents)), make([]Piece, len(extents))
+	for i, extent := range extents {
+		var err error
+		if buffers[i], err = alloc.Alloc(int(extent.Length)); err != nil {
+			return nil, err
+		}
+		pieces[i] = Piece{extent.Offset, buffers[i]}
+	}
+	return buffers, Fetch(ctx, from, object, pieces)
+}
+
+// Fetch fills pieces. Nearby ones share a request, large ones are cut up, and
+// the requests run at once.
+func Fetch(ctx context.Context, from *store.Store, object store.Object, pieces []Piece) error {
+	size, width := int64(requestBytes), parallelRequests
+	if !object.Remote() {
+		size, width = math.MaxInt32, cpu.Cores()
+	}
+	requests := gather(pieces, size)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	err := cpu.Parallel(len(requests), width, func(i int) error {
+		err := scatter(ctx, from, object, requests[i])
+		if err != nil {
+			cancel(err)
+		}
+		return err
+	})
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// gather groups pieces into requests of about size bytes.
+func gather(pieces []Piece, size int64) [][]Piece {
+	pieces = slices.DeleteFunc(slices.Clone(pieces), func(p Piece) bool { return len(p.Into) == 0 })
+	slices.SortFunc(pieces, func(a, b Piece) int { return cmp.Compare(a.Offset, b.Offset) })
+	var spare int64
+	for _, piece := range pieces {
+		spare += int64(len(piece.Into)) / 8
+	}
+	var requests [][]Piece
+	for len(pieces) > 0 {
+		n := 1
+		for ; n < len(pieces); n++ {
+			gap := pieces[n].Offset - pieces[n-1].end()
+			if gap < 0 || gap > min(maxGap, spare) {
+				break
+			}
+			spare -= gap
+		}
+		requests = append(requests, cut(pieces[:n], size)...)
+		pieces = pieces[n:]
+	}
+	return requests
+}
+
+// cut divides a run of nearby pieces into equal requests.
+func cut(run []Piece, size int64) [][]Piece {
+	start := run[0].Offset
+	length := run[len(run)-1].end() - start
+	count := (length + size - 1) / size
+	size = (length + count - 1) / count
+	requests := make([][]Piece, count)
+	for _, piece := range run {
+		for len(piece.Into) > 0 {
+			k := (piece.Offset - start) / size
+			n := min(int64(len(piece.Into)), start+(k+1)*size-piece.Offset)
+			requests[k] = append(requests[k], Piece{piece.Offset, piece.Into[:n]})
+			piece = Piece{piece.Offset + n, piece.Into[n:]}
+		}
+	}
+	return slices.DeleteFunc(requests, func(request []Piece) bool { return len(request) == 0 })
+}
+
+// scatter fills the pieces of one request.
+func scatter(ctx context.Context, from *store.Store, object store.Object, request []Piece) error {
+	at := request[0].Offset
+	if len(request) == 1 {
+		return from.ReadAt(ctx, object, request[0].Into, at)
+	}
+	body, err := from.Open(ctx, object, at, request[len(request)-1].end()-at)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	for _, piece := range request {
+		if _, err := io.CopyN(io.Discard, body, piece.Offset-at); err != nil {
+			return err
+		}
+		if _, err := io.ReadFull(body, piece.Into); err != nil {
+			return err
+		}
+		at = piece.end()
+	}
+	// ReadFull drops an error that comes with the last bytes, such as a change of version.
+	_, err = io.Copy(io.Discard, body)
+	return err
+}

@@ -1,0 +1,126 @@
+// Package native reads through the cache.
+package native
+
+import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/cached/cached/cache"
+	"github.com/cached/cached/internal/flat"
+	"github.com/cached/cached/internal/recipe"
+	"github.com/cached/cached/internal/source"
+	"github.com/cached/cached/store"
+)
+
+type reader struct {
+	store *store.Store
+	cache *cache.Cache
+}
+
+// New returns the cached reader.
+func New(from *store.Store, through *cache.Cache) source.Source { return reader{from, through} }
+
+func (r reader) Store() *store.Store    { return r.store }
+func (r reader) Has(key cache.Key) bool { return r.cache.Has(key) }
+
+func (reader) Recall(work *cache.Work, want cache.Want) (any, bool) {
+	value, ok := work.Peek(want.Key)
+	return value.Parsed, ok
+}
+
+func (reader) Metadata(ctx context.Context, work *cache.Work, want cache.Want, fetch func(context.Context) ([]byte, error)) (any, error) {
+	values, err := work.Load(ctx, []cache.Want{want}, func(ctx context.Context, fill *cache.Fill) error {
+		data, err := fetch(ctx)
+		if err != nil {
+			return err
+		}
+		return fill.PutBytes(0, data)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return values[0].Parsed, nil
+}
+
+func (r reader) Bytes(ctx context.Context, work *cache.Work, object store.Object, extents []recipe.Extent) ([][]byte, error) {
+	if err := source.CheckExtents(object, extents); err != nil {
+		return nil, err
+	}
+	keys := source.KeysOf(object)
+	var stored []recipe.Extent
+	var wants []cache.Want
+	slots := make(map[recipe.Extent]int, len(extents))
+	for _, extent := range extents {
+		entry := source.Stored(object, extent)
+		if _, seen := slots[entry]; !seen {
+			slots[entry] = len(wants)
+			stored, wants = append(stored, entry), append(wants, cache.Want{Key: keys.Extent(entry)})
+		}
+	}
+	values, err := work.Load(ctx, wants, func(ctx context.Context, fill *cache.Fill) error {
+		return r.fetch(ctx, work, object, stored, fill)
+	})
+	if err != nil {
+		return nil, err
+	}
+	data := make([][]byte, len(extents))
+	for i, extent := range extents {
+		entry := source.Stored(object, extent)
+		data[i] = values[slots[entry]].Bytes[extent.Offset-entry.Offset:][:extent.Length]
+	}
+	return data, nil
+}
+
+func (r reader) fetch(ctx context.Context, work *cache.Work, object store.Object, extents []recipe.Extent, fill *cache.Fill) error {
+	tail := source.Tail(object)
+	buffers, pieces := make([][]byte, len(fill.Missing)), make([]source.Piece, len(fill.Missing))
+	for n, i := range fill.Missing {
+		buffer, err := work.Alloc(int(extents[i].Length))
+		if err != nil {
+			return err
+		}
+		buffers[n], pieces[n] = buffer, source.Piece{Offset: extents[i].Offset, Into: buffer}
+		// The last chunks run into the tail, whose bytes need not come twice.
+		if before := tail.Offset - extents[i].Offset; before > 0 && before < extents[i].Length {
+			if held, ok := work.Peek(source.KeysOf(object).Extent(tail)); ok {
+				copy(buffer[before:], held.Bytes)
+				pieces[n].Into = buffer[:before]
+			}
+		}
+	}
+	if err := source.Fetch(ctx, r.store, object, pieces); err != nil {
+		return err
+	}
+	for n, i := range fill.Missing {
+		if err := fill.PutBytes(i, buffers[n]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (reader) Columns(ctx context.Context, work *cache.Work, columns []source.Column, build source.Build) ([]arrow.Array, error) {
+	wants, arrays := make([]cache.Want, len(columns)), make([]arrow.Array, len(columns))
+	for i, column := range columns {
+		wants[i] = column.Want
+	}
+	values, err := work.Load(ctx, wants, func(ctx context.Context, fill *cache.Fill) error {
+		return build(ctx, fill.Missing, func(i int, column arrow.Array, basis ...cache.Key) (bool, error) {
+			arrays[i] = column
+			return fill.Put(i, flat.Pieces(column), basis)
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i, value := range values {
+		if value.Bytes == nil {
+			continue
+		}
+		if arrays[i], err = flat.Array(columns[i].Type, value.Bytes); err != nil {
+			return nil, err
+		}
+	}
+	return arrays, nil
+}
