@@ -5,7 +5,9 @@ import (
 	_ "embed" // for the zone data
 	"fmt"
 	"io/fs"
+	"math"
 	"regexp"
+	"sort"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,6 +26,9 @@ const ZoneRevision = "2025c"
 
 // presentYear is the year whose rules give a zone's present-day standard offset.
 const presentYear = 2026
+
+// tableEnd is the year from which offsets are left to the time package, which is slower.
+const tableEnd = 2100
 
 var (
 	zoneFiles = sync.OnceValues(func() (*zip.Reader, error) {
@@ -50,10 +55,15 @@ var javaAliases = map[string]string{
 type Zone struct {
 	location *time.Location
 	standard int64 // present-day standard offset, in seconds
+	periods  []period
+}
+
+func newZone(location *time.Location) *Zone {
+	return &Zone{location, standardOffset(location), periodsOf(location)}
 }
 
 // UTC is the zone with no offset.
-var UTC = &Zone{location: time.UTC}
+var UTC = newZone(time.UTC)
 
 // Location returns the zone as the time package knows it.
 func (z *Zone) Location() *time.Location { return z.location }
@@ -73,7 +83,7 @@ func LoadZone(name string) (*Zone, error) {
 		}
 	}
 	if offset, ok := parseOffset(name); ok {
-		return &Zone{time.FixedZone(name, offset), int64(offset)}, nil
+		return newZone(time.FixedZone(name, offset)), nil
 	}
 	files, err := zoneFiles()
 	if err != nil {
@@ -87,7 +97,7 @@ func LoadZone(name string) (*Zone, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading time zone %q: %w", name, err)
 	}
-	zone := &Zone{location, standardOffset(location)}
+	zone := newZone(location)
 	namedZones.Store(name, zone)
 	return zone, nil
 }
@@ -122,28 +132,50 @@ func standardOffset(location *time.Location) int64 {
 	return lowest
 }
 
-// clock looks up offsets and remembers the last period without a transition,
-// in which a column's next value most likely lies too.
+// A period has one offset, and lasts until the next begins.
+type period struct{ until, offset int64 }
+
+// periodsOf lists a zone's history up to tableEnd. It goes by the ends of
+// periods alone: after a zone's last listed transition, ZoneBounds can report
+// a start that lies before it.
+func periodsOf(location *time.Location) []period {
+	var periods []period
+	for at := (time.Time{}).In(location); at.Year() < tableEnd; {
+		_, offset := at.Zone()
+		_, end := at.ZoneBounds()
+		if end.IsZero() {
+			return append(periods, period{math.MaxInt64, int64(offset)})
+		}
+		if !end.After(at) { // ZoneBounds ends a leap year a day early
+			end = at.Add(24 * time.Hour)
+		}
+		periods, at = append(periods, period{end.Unix(), int64(offset)}), end
+	}
+	return periods
+}
+
+// clock looks up offsets and remembers the last period, in which a column's
+// next value most likely lies too.
 type clock struct {
 	*Zone
-	from, until, current int64
+	from    int64
+	current period
 }
 
 func (c *clock) offset(instant int64) int64 {
-	if c.location == time.UTC || (c.from <= instant && instant < c.until) {
-		return c.current
+	if c.from <= instant && instant < c.current.until {
+		return c.current.offset
 	}
-	local := time.Unix(instant, 0).In(c.location)
-	_, offset := local.Zone()
-	from, until := local.ZoneBounds()
-	c.from, c.until, c.current = from.Unix(), until.Unix(), int64(offset)
-	if from.IsZero() {
-		c.from = -1 << 63
+	i := sort.Search(len(c.periods), func(i int) bool { return instant < c.periods[i].until })
+	if i == len(c.periods) {
+		_, offset := time.Unix(instant, 0).In(c.location).Zone()
+		return int64(offset)
 	}
-	if until.IsZero() {
-		c.until = 1<<63 - 1
+	c.from, c.current = math.MinInt64, c.periods[i]
+	if i > 0 {
+		c.from = c.periods[i-1].until
 	}
-	return c.current
+	return c.current.offset
 }
 
 // oldOffset is what java.util.TimeZone gives, which knows no history before 1900.
