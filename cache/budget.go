@@ -72,6 +72,9 @@ func (c *Cache) NewAccount() *Account { return &Account{cache: c, clock: c.clock
 // Counts returns the account's hits and misses on data, leaving out metadata.
 func (a *Account) Counts() (hits, misses int64) { return a.hits.Load(), a.misses.Load() }
 
+// Budget returns the cache's budget.
+func (a *Account) Budget() int64 { return a.cache.budget }
+
 // Begin starts work without a reservation, for small things. What it allocates
 // is charged as it goes.
 func (a *Account) Begin() *Work {

@@ -2,10 +2,11 @@
 package daemon
 
 import (
-	"errors"
 	"log/slog"
+	"runtime"
 
-	"github.com/cached/cached/internal/address"
+	"github.com/cached/cached/internal/scan"
+	"github.com/cached/cached/internal/server"
 	"github.com/cached/cached/store"
 )
 
@@ -13,27 +14,45 @@ import (
 type Config struct {
 	Store  store.Config
 	Memory int64
-	// Socket is a path; empty means DefaultSocket. Stats and HTTP are HOST:PORT; empty or "off" means none.
+	// Socket is a path; empty means the default. Stats and HTTP are HOST:PORT; empty or "off" means none.
 	Socket, Stats, HTTP string
 	Token               string
 	Logger              *slog.Logger
 }
 
-// Addresses are where a daemon listens, as clients name them: unix:///path
-// and http://host:port. A listener that is off has none.
-type Addresses struct{ Socket, Stats, HTTP string }
-
 // Daemon is a running daemon.
-type Daemon struct{ addresses Addresses }
-
-// DefaultSocket is the path that a daemon listens on unless told otherwise.
-func DefaultSocket() string { return address.DefaultSocket() }
+type Daemon struct {
+	*server.Server
+	Engine  *scan.Engine
+	objects *store.Store
+}
 
 // Start returns once every listener is accepting.
-func Start(Config) (*Daemon, error) { return nil, errors.New("the daemon has no engine yet") }
-
-// Addresses returns where the daemon listens.
-func (d *Daemon) Addresses() Addresses { return d.addresses }
+func Start(config Config) (*Daemon, error) {
+	objects, err := store.New(config.Store)
+	if err != nil {
+		return nil, err
+	}
+	engine, err := scan.New(scan.Config{Store: objects, Memory: config.Memory, Share: runtime.GOOS == "linux"})
+	if err != nil {
+		objects.Close()
+		return nil, err
+	}
+	listeners, err := server.Start(engine, server.Config{
+		Socket: config.Socket, Stats: config.Stats, HTTP: config.HTTP, Token: config.Token, Logger: config.Logger,
+	})
+	if err != nil {
+		engine.Close()
+		objects.Close()
+		return nil, err
+	}
+	return &Daemon{Server: listeners, Engine: engine, objects: objects}, nil
+}
 
 // Close cancels the scans in flight and waits for them.
-func (d *Daemon) Close() error { return nil }
+func (d *Daemon) Close() error {
+	err := d.Server.Close()
+	d.Engine.Close()
+	d.objects.Close()
+	return err
+}

@@ -45,6 +45,8 @@ type Description struct {
 	Schema  *arrow.Schema
 	Notes   []string
 	Details map[string]string
+	// Guessed says that the types were inferred from text.
+	Guessed bool
 	// Rows is exact only if Exact is set.
 	Rows  int64
 	Exact bool

@@ -1,0 +1,117 @@
+package scan
+
+import (
+	"context"
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+
+	"github.com/cached/cached/internal/flat"
+)
+
+// copyBytes is about the most that one batch copies. It bounds the memory that
+// no reservation covers, and keeps clients' buffers small enough to reuse.
+const copyBytes = 8 << 20
+
+// assemble turns finished tasks into batches, in order, until a failure or the
+// limit. Then it stops the reading, and waits for the tasks that have begun.
+func (s *stream) assemble(stop context.CancelFunc) {
+	defer close(s.batches)
+	defer stop()
+	left := int64(math.MaxInt64)
+	if s.request.Limit != nil {
+		left = *s.request.Limit
+	}
+	for t := range s.tasks {
+		err := t.wait()
+		switch {
+		case t.ends != nil:
+			t.ends.Close()
+			continue
+		case left == 0 || s.ctx.Err() != nil:
+		case err != nil:
+			left = 0
+			stop()
+			s.batches <- &batch{future: future{err: err}}
+		default:
+			if left -= s.cut(t, left); left == 0 {
+				stop()
+			}
+		}
+		if t.work != nil {
+			t.release()
+			s.window.leave(t.cost)
+		}
+	}
+}
+
+// cut queues batches for at most limit of a task's rows, and returns their number.
+func (s *stream) cut(t *task, limit int64) int64 {
+	s.skipped.Add(t.rows.Skipped)
+	s.nulled.Add(t.rows.Nulled)
+	if t.rows.Pruned {
+		s.pruned.Add(1)
+	}
+	passing := int(min(int64(t.rows.Passing()), limit))
+	if passing == 0 {
+		return 0
+	}
+	end := passing
+	if t.rows.Keep != nil {
+		end = rowsHolding(t.rows.Keep, passing)
+	}
+	rowBytes := s.copiedPerRow(t)
+	step := end
+	if pieces := int(rowBytes * float64(passing) / copyBytes); pieces > 0 {
+		step = (end/(pieces+1) + 64) &^ 63
+	}
+	for start := 0; start < end && s.ctx.Err() == nil; start += step {
+		b := &batch{task: t, start: start, end: min(start+step, end)}
+		if b.count = b.end - b.start; t.rows.Keep != nil {
+			b.count = bitutil.CountSetBits(t.rows.Keep, start, b.count)
+		}
+		if b.count > 0 {
+			t.users.Add(1)
+			s.build(b, int(rowBytes*float64(b.count)))
+			s.window.setWaiting(false)
+			s.batches <- b
+		}
+	}
+	return int64(passing)
+}
+
+// rowsHolding returns the length of the shortest prefix of keep with count bits set.
+func rowsHolding(keep []byte, count int) int {
+	const stride = 512
+	at := 0
+	for ; at+stride <= len(keep); at += stride {
+		set := bitutil.CountSetBits(keep, 8*at, 8*stride)
+		if set >= count {
+			break
+		}
+		count -= set
+	}
+	for ; bits.OnesCount8(keep[at]) < count; at++ {
+		count -= bits.OnesCount8(keep[at])
+	}
+	last := keep[at]
+	for range count - 1 {
+		last &= last - 1
+	}
+	return 8*at + bits.TrailingZeros8(last) + 1
+}
+
+// copiedPerRow estimates the bytes that have to be written for each row that passes.
+func (s *stream) copiedPerRow(t *task) float64 {
+	var size float64
+	for _, i := range slices.Compact(slices.Sorted(slices.Values(s.Output))) {
+		if i >= s.DataColumns {
+			size += float64(min(flat.Size(t.part.Constants[i].Data()), 16) + int64(len(t.part.Constants[i].ValueStr(0))))
+		} else if t.rows.Keep != nil {
+			size += float64(copiedSize(t.rows.Columns[i].Data())) / float64(t.rows.Count)
+		}
+	}
+	return size
+}

@@ -1,0 +1,112 @@
+package scan
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/cached/cached/cache"
+	"github.com/cached/cached/internal/compact"
+	"github.com/cached/cached/internal/cpu"
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/flat"
+	"github.com/cached/cached/internal/mem"
+	"github.com/cached/cached/internal/rows"
+)
+
+// A batch is the count rows that pass between start and end of a task's.
+type batch struct {
+	future
+	task              *task
+	start, end, count int
+
+	record      arrow.RecordBatch
+	arena       rows.Arena
+	copies      *cache.Work
+	releaseOnce sync.Once
+}
+
+// build makes the record, in the background if about size bytes must be copied.
+func (s *stream) build(b *batch, size int) {
+	filtered := b.count < b.end-b.start
+	if len(s.Output) == 0 || !filtered && slices.Max(s.Output) < s.DataColumns {
+		b.err = s.fill(b, nil)
+		return
+	}
+	b.run(func() error {
+		b.copies = s.account.Begin()
+		var alloc mem.Allocator = b.copies
+		if s.newArena != nil {
+			// Rows differ in size, and each buffer is padded.
+			if b.arena = s.newArena(size+size/32+len(s.Output)*8*mem.Alignment, b.copies); b.arena != nil {
+				alloc = b.arena
+			}
+		}
+		return cpu.Do(s.ctx, func() error { return s.fill(b, alloc) })
+	})
+}
+
+func (s *stream) fill(b *batch, alloc mem.Allocator) (err error) {
+	var selection *compact.Selection
+	if b.count < b.end-b.start && len(s.Output) > 0 {
+		selection = compact.Select(b.task.rows.Keep[b.start/8:], b.end-b.start, b.count)
+	}
+	columns := make([]arrow.Array, len(s.Output))
+	for n, i := range s.Output {
+		if i >= s.DataColumns {
+			columns[n], err = compact.Repeat(b.task.part.Constants[i], b.count, alloc)
+		} else {
+			if columns[n] = b.task.rows.Columns[i]; b.end-b.start < columns[n].Len() {
+				columns[n] = array.NewSlice(columns[n], int64(b.start), int64(b.end))
+			}
+			if selection != nil {
+				columns[n], err = selection.Apply(columns[n], alloc)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	defer fault.Recover(&err)
+	b.record = array.NewRecordBatch(s.Result, columns, int64(b.count))
+	return nil
+}
+
+// copiedSize leaves out the buffers that a filtered array shares with its source.
+func copiedSize(data arrow.ArrayData) int64 {
+	switch t := data.DataType().(type) {
+	case *arrow.DictionaryType:
+		return int64(data.Len()*t.BitWidth()+data.Len()) / 8
+	case arrow.BinaryViewDataType:
+		return int64(data.Len()*arrow.ViewHeaderSizeBytes + data.Len()/8)
+	default:
+		return flat.Size(data)
+	}
+}
+
+func (b *batch) Record() arrow.RecordBatch { return b.record }
+func (b *batch) Arena() rows.Arena         { return b.arena }
+
+func (b *batch) Lend(buffer []byte) (rows.Loan, int, bool) {
+	loan, offset := b.task.work.Lend(buffer)
+	if loan == nil {
+		return nil, 0, false
+	}
+	return loan, offset, true
+}
+
+func (b *batch) Release() {
+	b.releaseOnce.Do(func() {
+		if b.arena != nil {
+			b.arena.Release()
+		}
+		if b.copies != nil {
+			b.copies.Release()
+		}
+		if b.task != nil {
+			b.task.release()
+		}
+	})
+}

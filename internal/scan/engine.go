@@ -1,0 +1,163 @@
+// Package scan turns a request into files, then splits, then ordered batches.
+package scan
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/cached/cached/cache"
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/format"
+	"github.com/cached/cached/internal/rows"
+	"github.com/cached/cached/internal/table"
+	"github.com/cached/cached/internal/wire"
+	"github.com/cached/cached/predicate"
+	"github.com/cached/cached/reader/native"
+	"github.com/cached/cached/reader/stock"
+	"github.com/cached/cached/store"
+)
+
+const defaultMaxScans = 1024
+
+// Config says what an engine reads and with how much memory.
+type Config struct {
+	Store  *store.Store
+	Memory int64
+	// Share keeps decoded columns where clients can map them.
+	Share bool
+	// MaxScans bounds the scans and plans in flight. Zero means 1024.
+	MaxScans int
+}
+
+// Engine implements rows.Service.
+type Engine struct {
+	store   *store.Store
+	cache   *cache.Cache
+	slots   chan struct{}
+	started time.Time
+	scans   struct{ inFlight, started, failed, rows atomic.Int64 }
+}
+
+// New returns an engine with an empty cache. It must be closed.
+func New(config Config) (*Engine, error) {
+	entries, err := cache.New(cache.Config{Budget: config.Memory, Share: config.Share})
+	if err != nil {
+		return nil, err
+	}
+	slots := make(chan struct{}, cmp.Or(config.MaxScans, defaultMaxScans))
+	return &Engine{store: config.Store, cache: entries, slots: slots, started: time.Now()}, nil
+}
+
+// Close drops the cache. Streams must be closed first.
+func (e *Engine) Close() { e.cache.Close() }
+
+// Cache returns the engine's cache, for the other doors to it.
+func (e *Engine) Cache() *cache.Cache { return e.cache }
+
+// ChargeLent implements rows.Service.
+func (e *Engine) ChargeLent(n int64) (func(), bool) { return e.cache.ChargeLent(n) }
+
+// enter takes one of the slots for requests in flight.
+func (e *Engine) enter() (leave func(), err error) {
+	select {
+	case e.slots <- struct{}{}:
+		return func() { <-e.slots }, nil
+	default:
+		return nil, fault.New(fault.Busy, "the limit of %d scans at once is reached: try again", cap(e.slots))
+	}
+}
+
+// A job is a request that has been checked and bound to its table.
+type job struct {
+	*table.Query
+	request wire.Request
+	account *cache.Account
+}
+
+func (e *Engine) prepare(ctx context.Context, request wire.Request) (_ *job, err error) {
+	defer fault.Recover(&err)
+	var ticket *table.Ticket
+	if request.Ticket != "" {
+		if ticket, err = table.ParseTicket(request); err != nil {
+			return nil, err
+		}
+		request = ticket.Request
+	}
+	if request.Limit != nil && *request.Limit < 0 {
+		return nil, fault.New(fault.BadRequest, "limit cannot be negative")
+	}
+	options, err := table.ParseOptions(request.Options)
+	if err != nil {
+		return nil, err
+	}
+	var where *predicate.Expr
+	if strings.TrimSpace(request.Where) != "" {
+		if where, err = predicate.Parse(request.Where); err != nil {
+			return nil, err
+		}
+	}
+	env := format.Env{Source: native.New(e.store, e.cache), Account: e.cache.NewAccount()}
+	if options.Stock() {
+		env.Source = stock.New(e.store)
+	}
+	var files *table.Table
+	if ticket != nil {
+		files, err = ticket.Redeem(env, options)
+	} else {
+		files, err = table.Open(ctx, env, request, options)
+	}
+	if err != nil {
+		return nil, err
+	}
+	query, err := files.Bind(request.Columns, where)
+	return &job{Query: query, request: request, account: env.Account}, err
+}
+
+// Scan implements rows.Service.
+func (e *Engine) Scan(ctx context.Context, request wire.Request, newArena rows.NewArena) (rows.Stream, error) {
+	leave, err := e.enter()
+	if err != nil {
+		return nil, err
+	}
+	e.scans.started.Add(1)
+	e.scans.inFlight.Add(1)
+	s := newStream(ctx, newArena, func(figures wire.Figures, err error) {
+		e.scans.rows.Add(figures.Rows)
+		if err != nil && !fault.Is(err, fault.Canceled) {
+			e.scans.failed.Add(1)
+		}
+		e.scans.inFlight.Add(-1)
+		leave()
+	})
+	if s.job, err = e.prepare(s.ctx, request); err == nil && request.Partitions != 0 {
+		err = fault.New(fault.BadRequest, "partitions applies to a plan, not to a scan")
+	}
+	if err != nil {
+		s.cancel(err)
+		s.finish(wire.Figures{}, err)
+		return nil, err
+	}
+	s.start()
+	return s, nil
+}
+
+// Stats implements rows.Service.
+func (e *Engine) Stats() wire.Stats {
+	held, traffic := e.cache.Stats(), e.store.Stats()
+	stats := wire.Stats{
+		UptimeSeconds: time.Since(e.started).Seconds(),
+		Memory:        wire.MemoryStats{BudgetBytes: held.Budget, UsedBytes: held.Used, WorkingBytes: held.Working, LentBytes: held.Lent},
+		Tiers:         map[string]wire.TierStats{},
+		Store:         wire.StoreStats(traffic),
+		Scans: wire.ScanStats{
+			InFlight: e.scans.inFlight.Load(), Started: e.scans.started.Load(), Failed: e.scans.failed.Load(), Rows: e.scans.rows.Load(),
+		},
+	}
+	for kind, tier := range held.Tiers {
+		stats.Tiers[kind.String()] = wire.TierStats(tier)
+	}
+	return stats
+}

@@ -1,0 +1,142 @@
+package scan
+
+import (
+	"context"
+	"io"
+	"sync/atomic"
+
+	"github.com/cached/cached/cache"
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/format"
+	"github.com/cached/cached/internal/table"
+)
+
+// A future is a step that runs on a goroutine of its own. The zero value is done.
+type future struct {
+	done chan struct{}
+	err  error
+}
+
+func (f *future) run(step func() error) {
+	f.done = make(chan struct{})
+	go func() {
+		defer close(f.done)
+		defer fault.Recover(&f.err)
+		f.err = step()
+	}()
+}
+
+func (f *future) wait() error {
+	if f.done != nil {
+		<-f.done
+	}
+	return f.err
+}
+
+// A task is one unit being read, or the end of a split, or a failure, which
+// takes its turn like the rows around it.
+type task struct {
+	future
+	part *table.Part
+	cost format.Cost
+	work *cache.Work
+	rows format.Rows
+	ends format.Split
+	// users are the batches that point into work, and the assembler.
+	users atomic.Int32
+}
+
+func (t *task) release() {
+	if t.users.Add(-1) == 0 {
+		t.work.Release()
+	}
+}
+
+// An opening is a member being opened and planned. split stays nil if the
+// member's partition rules it out.
+type opening struct {
+	future
+	part  table.Part
+	split format.Split
+}
+
+func (s *stream) open(ctx context.Context, member table.Member) *opening {
+	o := &opening{}
+	if o.part, o.err = s.On(member); o.err != nil || o.part.Excluded != "" {
+		return o
+	}
+	o.run(func() error {
+		file, err := s.OpenFile(ctx, member)
+		if err == nil {
+			o.split, err = o.part.Plan(ctx, file, member.Range)
+		}
+		return err
+	})
+	return o
+}
+
+// produce queues a task for each unit of each member. The assembler drains the
+// queue whatever happens, so sending never blocks for good.
+func (s *stream) produce(ctx context.Context) {
+	defer close(s.tasks)
+	if limit := s.request.Limit; limit != nil && *limit == 0 {
+		return
+	}
+	var ahead []*opening
+	unopened, widest := s.Members, s.OpenWidth()
+	width := widest
+	if s.request.Limit != nil {
+		width = 1
+	}
+	for ctx.Err() == nil && len(unopened)+len(ahead) > 0 {
+		if len(unopened) > 0 && len(ahead) < width {
+			o := s.open(ctx, unopened[0])
+			if unopened = unopened[1:]; o.part.Excluded != "" {
+				s.pruned.Add(1)
+			} else {
+				ahead = append(ahead, o)
+			}
+			continue
+		}
+		err := s.produceUnits(ctx, ahead[0])
+		ahead, width = ahead[1:], min(widest, width+1)
+		if err != nil {
+			s.tasks <- &task{future: future{err: err}}
+			break
+		}
+	}
+	for _, o := range ahead {
+		if o.wait() == nil {
+			s.tasks <- &task{ends: o.split}
+		}
+	}
+}
+
+func (s *stream) produceUnits(ctx context.Context, o *opening) (err error) {
+	if err := o.wait(); err != nil {
+		return err
+	}
+	defer func() { s.tasks <- &task{ends: o.split} }()
+	defer fault.Recover(&err)
+	for {
+		unit, err := o.split.Next(ctx)
+		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a failed read, not the end.
+			s.pruned.Add(int64(o.split.Pruned()))
+			return nil
+		}
+		if err != nil {
+			return o.part.Blame(err)
+		}
+		t := &task{part: &o.part, cost: unit.Cost()}
+		if t.work, err = s.window.enter(ctx, t.cost); err != nil {
+			return err
+		}
+		t.users.Store(1)
+		t.run(func() (err error) {
+			defer t.work.Settle()
+			t.rows, err = unit.Read(ctx, t.work)
+			return o.part.Blame(err)
+		})
+		s.tasks <- t
+	}
+}

@@ -1,0 +1,109 @@
+package scan
+
+import (
+	"context"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/cached/cached/internal/cpu"
+	"github.com/cached/cached/internal/rows"
+	"github.com/cached/cached/internal/wire"
+	"github.com/cached/cached/store"
+)
+
+// A stream is a pipeline of three stages, joined by queues that keep row order:
+// produce starts units, assemble cuts their rows into batches, and the
+// consumer takes those. Units and batches are made on goroutines of their own.
+type stream struct {
+	*job
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	newArena rows.NewArena
+	finish   func(wire.Figures, error)
+	began    time.Time
+	meter    store.Meter
+
+	window *window
+	tasks  chan *task
+	// batches is short, so that few filtered copies exist at once.
+	batches chan *batch
+
+	pruned, skipped, nulled atomic.Int64
+
+	// The consumer's own.
+	delivered int64
+	err       error
+	closeOnce sync.Once
+}
+
+func newStream(ctx context.Context, newArena rows.NewArena, finish func(wire.Figures, error)) *stream {
+	s := &stream{newArena: newArena, finish: finish, began: time.Now()}
+	s.ctx, s.cancel = context.WithCancelCause(store.WithMeter(ctx, &s.meter))
+	return s
+}
+
+func (s *stream) start() {
+	s.window = newWindow(s.account, s.request.Limit != nil)
+	s.tasks, s.batches = make(chan *task, 2*maxUnits), make(chan *batch, cpu.Cores())
+	// Reaching the limit stops the units, and leaves the last batches be.
+	reading, stop := context.WithCancel(s.ctx)
+	go s.produce(reading)
+	go s.assemble(stop)
+}
+
+func (s *stream) Schema() *arrow.Schema { return s.Result }
+
+func (s *stream) Next() (rows.Batch, error) {
+	if s.err != nil {
+		return nil, s.err
+	}
+	if len(s.batches) == 0 {
+		s.window.setWaiting(true)
+	}
+	b, more := <-s.batches
+	s.window.setWaiting(false)
+	if !more {
+		s.err = io.EOF
+		if s.ctx.Err() != nil {
+			s.err = context.Cause(s.ctx)
+		}
+		return nil, s.err
+	}
+	if s.err = b.wait(); s.err == nil && s.ctx.Err() != nil {
+		s.err = context.Cause(s.ctx)
+	}
+	if s.err != nil {
+		b.Release()
+		return nil, s.err
+	}
+	s.delivered += b.record.NumRows()
+	return b, nil
+}
+
+func (s *stream) Figures() wire.Figures {
+	hits, misses := s.account.Counts()
+	return wire.Figures{
+		Rows: s.delivered, SkippedRows: s.skipped.Load(), NulledRows: s.nulled.Load(), PrunedUnits: s.pruned.Load(),
+		Hits: hits, Misses: misses, StoreRequests: s.meter.Requests.Load(), StoreBytes: s.meter.Bytes.Load(),
+		Seconds: time.Since(s.began).Seconds(),
+	}
+}
+
+func (s *stream) Close() {
+	s.closeOnce.Do(func() {
+		failure := s.err
+		if failure == io.EOF { //nolint:errorlint // A wrapped EOF is a failed read, not the end.
+			failure = nil
+		}
+		s.cancel(nil)
+		for b := range s.batches {
+			_ = b.wait()
+			b.Release()
+		}
+		s.finish(s.Figures(), failure)
+	})
+}

@@ -1,0 +1,57 @@
+package table
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/format"
+	"github.com/cached/cached/internal/parquetfile"
+	"github.com/cached/cached/splitplan"
+)
+
+// choices are the options that no one format owns. The first value is the default.
+var choices = map[string][]string{
+	"reader":       {"native", "stock"},
+	"merge_schema": {"false", "true"},
+	"format":       {"parquet"},
+}
+
+// Options are a request's, checked.
+type Options struct {
+	values  map[string]string
+	parquet splitplan.Options
+}
+
+// ParseOptions refuses any name or value that no format knows.
+func ParseOptions(values map[string]string) (Options, error) {
+	known := slices.Concat(slices.Collect(maps.Keys(choices)), splitplan.OptionNames)
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if !slices.Contains(known, name) {
+			slices.Sort(known)
+			return Options{}, fault.New(fault.BadRequest, "unknown option %q: the options are %s", name, strings.Join(slices.Compact(known), ", "))
+		}
+		if allowed, ok := choices[name]; ok && !slices.Contains(allowed, values[name]) {
+			return Options{}, fault.New(fault.BadRequest, "option %s cannot be %q: it takes %s", name, values[name], strings.Join(allowed, ", "))
+		}
+	}
+	parquet, err := splitplan.ParseOptions(values)
+	return Options{values: values, parquet: parquet}, err
+}
+
+// Stock reports whether the request bypasses the cache.
+func (o Options) Stock() bool { return o.values["reader"] == "stock" }
+
+// with returns the options with one of them changed.
+func (o Options) with(name, value string) (Options, error) {
+	values := maps.Clone(o.values)
+	values[name] = value
+	return ParseOptions(values)
+}
+
+// openFile hands a member to its format.
+func (o Options) openFile(ctx context.Context, env format.Env, member format.Member) (format.File, error) {
+	return parquetfile.Open(ctx, env, member.Object, o.parquet)
+}

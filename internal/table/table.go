@@ -1,0 +1,167 @@
+// Package table turns a request into files and one schema for them all.
+package table
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/format"
+	"github.com/cached/cached/internal/partition"
+	"github.com/cached/cached/internal/wire"
+	"github.com/cached/cached/store"
+)
+
+// Table is the files that one request reads, each at a fixed version.
+type Table struct {
+	Layout
+	Members []Member
+	Details map[string]string
+
+	env     format.Env
+	options Options
+	// opened holds files that were opened for the schema, by URI.
+	opened map[string]format.File
+	// pinned members come from a ticket, and their versions are not confirmed yet.
+	pinned bool
+}
+
+// Layout is what all parts of a table share. A ticket carries it.
+type Layout struct {
+	Format string `json:"format"`
+	// Schema has the files' columns, then the partition columns.
+	Schema      *arrow.Schema `json:"-"`
+	DataColumns int           `json:"data_columns"`
+	// Order lists the positions in Schema as users see them.
+	Order []int `json:"order"`
+	// Sampled says that some files had no say in Schema.
+	Sampled bool     `json:"sampled,omitempty"`
+	Notes   []string `json:"notes,omitempty"`
+}
+
+// Member is a range of one file.
+type Member struct {
+	format.Member
+	Range  format.Range
+	Values partition.Values `json:",omitempty"`
+}
+
+// Name is the member's URI, fit to be shown.
+func (m Member) Name() string { return store.Redact(m.Object.URI) }
+
+// Blame says which file err is about, unless it says so already.
+func (m Member) Blame(err error) error {
+	if err == nil || strings.Contains(err.Error(), m.Name()) {
+		return err
+	}
+	return fmt.Errorf("%s: %w", m.Name(), err)
+}
+
+// Open finds the files that a request names, and settles their schema.
+func Open(ctx context.Context, env format.Env, request wire.Request, options Options) (*Table, error) {
+	if request.URI == "" {
+		return nil, fault.New(fault.BadRequest, "the request needs a uri or a ticket")
+	}
+	found, err := env.Source.Store().Find(ctx, request.URI)
+	if err != nil {
+		return nil, err
+	}
+	t := &Table{env: env, options: options}
+	if err := t.list(ctx, found); err != nil {
+		return nil, err
+	}
+	if request.File != "" {
+		if err := t.narrowToFile(found.Base, request.File); err != nil {
+			return nil, err
+		}
+	}
+	if request.Split != nil {
+		return t, t.narrowToSplit(*request.Split)
+	}
+	return t, nil
+}
+
+// list makes a table of plain files.
+func (t *Table) list(ctx context.Context, found store.Found) error {
+	var paths []string
+	for _, object := range found.Objects {
+		// EMR marks each folder with an empty object of this suffix.
+		if !found.Single && strings.HasSuffix(object.URI, "_$folder$") {
+			continue
+		}
+		t.Members = append(t.Members, Member{Member: format.Member{Object: object}, Range: format.Whole(object)})
+		paths = append(paths, strings.TrimPrefix(object.URI, found.Base+"/"))
+	}
+	if found.Single {
+		paths = []string{""}
+	}
+	if _, declared := t.options.values["schema"]; len(t.Members) == 0 && !declared {
+		return fault.New(fault.NotFound, "%s holds no data files: names that start with . or _ are skipped", store.Redact(found.Base))
+	}
+	partitions, values := partition.Discover(paths)
+	for i := range t.Members {
+		t.Members[i].Values = values[i]
+	}
+	return t.settleSchema(ctx, partitions)
+}
+
+func (t *Table) narrowToFile(base, name string) error {
+	tests := []func(uri string) bool{
+		func(uri string) bool { return uri == base+"/"+name || uri == strings.TrimPrefix(name, "file://") },
+		func(uri string) bool { return strings.HasSuffix(uri, "/"+name) },
+	}
+	for _, named := range tests {
+		matches := slices.DeleteFunc(slices.Clone(t.Members), func(m Member) bool { return !named(m.Object.URI) })
+		if len(matches) > 1 {
+			return fault.New(fault.BadRequest, "file %q could be %s or %s: give its path in the table", name, matches[0].Name(), matches[1].Name())
+		}
+		if len(matches) == 1 {
+			t.Members = matches
+			return nil
+		}
+	}
+	return fault.New(fault.NotFound, "the table has no file %q", store.Redact(name))
+}
+
+func (t *Table) narrowToSplit(split wire.Split) error {
+	if split.Start < 0 || split.Length < 0 {
+		return fault.New(fault.BadRequest, "a split's start and length cannot be negative")
+	}
+	if len(t.Members) != 1 {
+		return fault.New(fault.BadRequest, "a split is a range of one file, and the table has %d: name one with file", len(t.Members))
+	}
+	t.Members[0].Range = format.Range{Start: split.Start, Length: min(split.Length, math.MaxInt64-split.Start)}
+	return nil
+}
+
+// OpenFile opens a member.
+func (t *Table) OpenFile(ctx context.Context, member Member) (format.File, error) {
+	if file, ok := t.opened[member.Object.URI]; ok {
+		return file, nil
+	}
+	if t.pinned {
+		if err := t.confirm(ctx, &member); err != nil {
+			return nil, err
+		}
+	}
+	file, err := t.options.openFile(ctx, t.env, member.Member)
+	return file, member.Blame(err)
+}
+
+// surveyBytes is the most that any format reads to open a file.
+const surveyBytes = 8 << 20
+
+// OpenWidth returns how many members may be opened at once.
+func (t *Table) OpenWidth() int {
+	const most = 64
+	largest := int64(1)
+	for _, member := range t.Members {
+		largest = max(largest, min(member.Object.Size, surveyBytes))
+	}
+	return int(max(2, min(most, t.env.Account.Budget()/8/largest)))
+}

@@ -1,0 +1,111 @@
+package table
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/compress/zlib"
+
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/format"
+	"github.com/cached/cached/internal/ipcstream"
+	"github.com/cached/cached/internal/wire"
+)
+
+const (
+	ticketPrefix   = "v1."
+	maxTicketBytes = 64 << 20 // inflated
+)
+
+// A Ticket is a request whose files, versions and schema are already settled.
+// Anyone can write one, so it is checked like any other input.
+type Ticket struct {
+	// Request has the columns, condition, limit and options.
+	Request     wire.Request `json:"request"`
+	Layout      Layout       `json:"layout"`
+	ArrowSchema []byte       `json:"arrow_schema"`
+	Members     []Member     `json:"members"`
+}
+
+// Tickets returns a function that writes the ticket for some of the table's members.
+func (t *Table) Tickets(request wire.Request) (func(members []Member) (string, error), error) {
+	schema, err := ipcstream.EncodeSchema(t.Schema)
+	selection := wire.Request{Columns: request.Columns, Where: request.Where, Limit: request.Limit, Options: t.options.values}
+	packer := zlib.NewWriter(nil)
+	return func(members []Member) (string, error) {
+		var packed bytes.Buffer
+		packer.Reset(&packed)
+		if err := json.NewEncoder(packer).Encode(Ticket{selection, t.Layout, schema, members}); err != nil {
+			return "", err
+		}
+		err := packer.Close()
+		return ticketPrefix + base64.RawURLEncoding.EncodeToString(packed.Bytes()), err
+	}, err
+}
+
+// ParseTicket reads the ticket of a request that holds nothing else.
+func ParseTicket(request wire.Request) (*Ticket, error) {
+	if request.URI != "" || request.Columns != nil || request.Where != "" || request.File != "" ||
+		request.Split != nil || request.Limit != nil || len(request.Options) > 0 {
+		return nil, fault.New(fault.BadRequest, "a ticket is a whole request: it takes no other field")
+	}
+	encoded, ok := strings.CutPrefix(request.Ticket, ticketPrefix)
+	if !ok {
+		return nil, fault.New(fault.BadRequest, "the ticket is not of a version that this daemon reads: plan again")
+	}
+	var ticket Ticket
+	plain, err := zlib.NewReader(base64.NewDecoder(base64.RawURLEncoding, strings.NewReader(encoded)))
+	var text []byte
+	if err == nil {
+		text, err = io.ReadAll(io.LimitReader(plain, maxTicketBytes))
+	}
+	if err == nil {
+		err = json.Unmarshal(text, &ticket)
+	}
+	if err == nil {
+		ticket.Layout.Schema, err = ipcstream.DecodeSchema(ticket.ArrowSchema)
+	}
+	if err != nil || !ticket.consistent() {
+		return nil, fault.New(fault.BadRequest, "the ticket is damaged: plan again")
+	}
+	return &ticket, nil
+}
+
+func (t *Ticket) consistent() bool {
+	columns := t.Layout.Schema.NumFields()
+	return t.Layout.DataColumns >= 0 && t.Layout.DataColumns <= columns &&
+		!slices.ContainsFunc(t.Layout.Order, func(i int) bool { return i < 0 || i >= columns }) &&
+		!slices.ContainsFunc(t.Members, func(m Member) bool {
+			return len(m.Values) != columns-t.Layout.DataColumns || m.Range.Start < 0 || m.Range.Length < 0 || m.Range.Start+m.Range.Length < 0
+		})
+}
+
+// Redeem returns the ticket's table. Each member is confirmed when it is opened.
+func (t *Ticket) Redeem(env format.Env, options Options) (*Table, error) {
+	for _, member := range t.Members {
+		if _, err := env.Source.Store().Resolve(member.Object.URI); err != nil {
+			return nil, err
+		}
+	}
+	return &Table{Layout: t.Layout, Members: t.Members, env: env, options: options, pinned: true}, nil
+}
+
+// confirm replaces a ticket's word for an object with the store's.
+func (t *Table) confirm(ctx context.Context, member *Member) error {
+	current, err := t.env.Source.Store().Stat(ctx, member.Object.URI)
+	switch {
+	case fault.Is(err, fault.NotFound):
+		return fault.New(fault.Changed, "%s has changed since the ticket was made: it is gone", member.Name())
+	case err != nil:
+		return err
+	case current.Version != member.Object.Version || current.Size != member.Object.Size:
+		return fault.New(fault.Changed, "%s has changed since the ticket was made: plan again", member.Name())
+	}
+	member.Object = current
+	return nil
+}

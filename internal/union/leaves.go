@@ -1,0 +1,84 @@
+package union
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+var signedOfWidth = map[int]arrow.DataType{
+	16: arrow.PrimitiveTypes.Int16, 32: arrow.PrimitiveTypes.Int32, 64: arrow.PrimitiveTypes.Int64,
+}
+
+// leaves returns the type that holds the values of two different flat ones, or nil.
+func (j joiner) leaves(a, b arrow.DataType) arrow.DataType {
+	both := func(is func(arrow.Type) bool) bool { return is(a.ID()) && is(b.ID()) }
+	switch {
+	case isString(a) && isString(b):
+		return arrow.BinaryTypes.String
+	case isBinary(a) && isBinary(b):
+		return arrow.BinaryTypes.Binary
+	case both(arrow.IsSignedInteger), both(arrow.IsUnsignedInteger), both(arrow.IsFloating):
+		if width(b) > width(a) {
+			return b
+		}
+		return a
+	case both(arrow.IsDecimal):
+		return decimals(a, b)
+	}
+	if joined := j.ordered(a, b); joined != nil {
+		return joined
+	}
+	return j.ordered(b, a)
+}
+
+// ordered holds the rules that treat their two types differently.
+func (j joiner) ordered(a, b arrow.DataType) arrow.DataType {
+	early, aIsTime := a.(*arrow.TimestampType)
+	late, bIsTime := b.(*arrow.TimestampType)
+	switch {
+	case arrow.IsUnsignedInteger(a.ID()) && arrow.IsSignedInteger(b.ID()):
+		return signedOfWidth[max(2*width(a), width(b))]
+	case arrow.IsInteger(a.ID()) && arrow.IsFloating(b.ID()) && (width(a) <= 32 || j.guessed):
+		return arrow.PrimitiveTypes.Float64
+	case aIsTime && bIsTime && early.Unit <= late.Unit && (early.TimeZone == "") == (late.TimeZone == ""):
+		return late
+	default:
+		return nil
+	}
+}
+
+func decimals(a, b arrow.DataType) arrow.DataType {
+	x, _ := a.(arrow.DecimalType)
+	y, _ := b.(arrow.DecimalType)
+	scale := max(x.GetScale(), y.GetScale())
+	precision := max(x.GetPrecision()-x.GetScale(), y.GetPrecision()-y.GetScale()) + scale
+	switch bits := max(width(a), width(b)); {
+	case bits <= 64 && precision <= 18:
+		return &arrow.Decimal64Type{Precision: precision, Scale: scale}
+	case bits <= 128 && precision <= 38:
+		return &arrow.Decimal128Type{Precision: precision, Scale: scale}
+	case precision <= 76:
+		return &arrow.Decimal256Type{Precision: precision, Scale: scale}
+	default:
+		return nil
+	}
+}
+
+func width(t arrow.DataType) int {
+	if fixed, ok := t.(arrow.FixedWidthDataType); ok {
+		return fixed.BitWidth()
+	}
+	return 0
+}
+
+func isString(t arrow.DataType) bool {
+	if dictionary, ok := t.(*arrow.DictionaryType); ok {
+		t = dictionary.ValueType
+	}
+	text, ok := t.(arrow.BinaryDataType)
+	return ok && text.IsUtf8()
+}
+
+func isBinary(t arrow.DataType) bool {
+	data, ok := t.(arrow.BinaryDataType)
+	return ok && !data.IsUtf8()
+}
