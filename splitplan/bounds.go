@@ -83,7 +83,7 @@ func (l *leaf) storedValue(data []byte) predicate.Value {
 	case physical == recipe.Boolean && len(data) == 1:
 		return predicate.Bool(data[0]&1 != 0)
 	case physical == recipe.Int32 && len(data) == 4, physical == recipe.Int64 && len(data) == 8:
-		return integerValue(data, l.unsigned())
+		return integerValue(data, l.unsigned(), int(l.stored.Logical.Bits))
 	case l.byteStored() && l.stored.Logical.Kind == footer.Decimal:
 		return decimalValue(data, int(l.stored.Length))
 	case l.byteStored():
@@ -93,15 +93,24 @@ func (l *leaf) storedValue(data []byte) predicate.Value {
 	}
 }
 
-func integerValue(data []byte, unsigned bool) predicate.Value {
+// integerValue is unknown for a value that needs more than bits, unless that is
+// 0. Some writers sign-extend small unsigned integers, and the decoder cuts
+// those to size.
+func integerValue(data []byte, unsigned bool, bits int) predicate.Value {
 	var word [8]byte
-	spare := len(word) - len(data)
-	copy(word[spare:], data)
-	shifted := binary.LittleEndian.Uint64(word[:])
-	if unsigned {
-		return predicate.Uint(shifted >> (8 * spare))
+	copy(word[:], data)
+	extend := func(bits int) predicate.Value {
+		shifted := binary.LittleEndian.Uint64(word[:]) << (64 - bits)
+		if unsigned {
+			return predicate.Uint(shifted >> (64 - bits))
+		}
+		return predicate.Int(int64(shifted) >> (64 - bits))
 	}
-	return predicate.Int(int64(shifted) >> (8 * spare))
+	value := extend(8 * len(data))
+	if bits != 0 && extend(bits).Compare(value) != 0 {
+		return predicate.Value{}
+	}
+	return value
 }
 
 func floatValue(data []byte, bits int) predicate.Value {

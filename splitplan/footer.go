@@ -29,7 +29,19 @@ func ParseFooter(data []byte, fileSize int64) (*Footer, error) {
 	if err != nil {
 		return nil, err
 	}
+	if file.Writer.MisreadDictionaries {
+		distrustDictionaries(file, columns)
+	}
 	return &Footer{file, columns}, nil
+}
+
+func distrustDictionaries(file *footer.File, nodes []pqschema.Node) {
+	for i := range nodes {
+		if nodes[i].WasDictionary {
+			file.ForgetStatistics(nodes[i].Leaf)
+		}
+		distrustDictionaries(file, nodes[i].Children)
+	}
 }
 
 // Rows returns the number of rows in the file.

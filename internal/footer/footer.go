@@ -26,7 +26,7 @@ const (
 	trailerLength         = 8
 )
 
-// File is a parsed footer. It is not changed after Parse returns.
+// File is a parsed footer.
 type File struct {
 	Size   int64
 	Writer Writer
@@ -123,6 +123,15 @@ func (c *Chunk) Index(kind IndexKind) recipe.Extent {
 func (f *File) Bounds(c *Chunk) (low, high []byte) {
 	both := f.bounds[c.boundsAt:]
 	return both[:c.minLength], both[c.minLength:][:c.maxLength]
+}
+
+// ForgetStatistics drops the bounds and null counts of a leaf. It must be
+// called before the File is shared.
+func (f *File) ForgetStatistics(leaf int) {
+	for _, group := range f.Groups {
+		group.Chunks[leaf].Nulls = -1
+		group.Chunks[leaf].Flags &^= HasBounds
+	}
 }
 
 // Recipe returns what the decoder needs to know of a chunk.

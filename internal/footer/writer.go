@@ -16,6 +16,9 @@ type Writer struct {
 	GarbledBytes bool
 	// MisorderedDecimals: decimals stored as bytes were compared wrongly (PARQUET-1655).
 	MisorderedDecimals bool
+	// MisreadDictionaries: a column written from an Arrow dictionary may have
+	// wrong null counts (ARROW-12513) and bounds (apache/arrow#15042, #34106).
+	MisreadDictionaries bool
 }
 
 func parseWriter(createdBy string) Writer {
@@ -23,10 +26,11 @@ func parseWriter(createdBy string) Writer {
 	version := ParseVersion(rest)
 	java := strings.HasPrefix(application, "parquet-mr")
 	return Writer{
-		Java:               java,
-		ShortChunks:        java && version.Before(1, 2, 9),
-		GarbledBytes:       len(version) == 0 || (java && version.Before(1, 8, 0)),
-		MisorderedDecimals: application == "parquet-cpp", // renamed parquet-cpp-arrow in the release that fixed it
+		Java:                java,
+		ShortChunks:         java && version.Before(1, 2, 9),
+		GarbledBytes:        len(version) == 0 || (java && version.Before(1, 8, 0)),
+		MisorderedDecimals:  application == "parquet-cpp", // renamed parquet-cpp-arrow in the release that fixed it
+		MisreadDictionaries: strings.HasPrefix(application, "parquet-cpp") && version.Before(12, 0, 0),
 	}
 }
 

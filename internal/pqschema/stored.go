@@ -54,6 +54,7 @@ func restoreAll(nodes []Node, fields table) {
 	}
 	for i := range nodes {
 		if node := &nodes[i]; node.Kind == recipe.KindLeaf {
+			node.WasDictionary = fields.entry(i).child(fieldDictionary).at != 0
 			node.Field.Type = restoreLeaf(node, fields.entry(i))
 		} else {
 			node.Field.Type = restoreNested(node, fields.entry(i))
@@ -86,7 +87,7 @@ func restoreLeaf(node *Node, field table) arrow.DataType {
 	kind, details := field.integer(fieldTypeKind, 1, 0), field.child(fieldType)
 	switch inferred := node.Field.Type.(type) {
 	case *arrow.StringType:
-		if dictionary := field.child(fieldDictionary); dictionary.at != 0 {
+		if node.WasDictionary {
 			return StringDictionary
 		}
 		return pick(kind, inferred, kindLargeString, arrow.BinaryTypes.LargeString, kindStringView, arrow.BinaryTypes.StringView)

@@ -34,6 +34,8 @@ type Node struct {
 	Physical recipe.Physical
 	Length   int32
 	Logical  footer.Logical
+	// WasDictionary says that the writer was given an Arrow dictionary.
+	WasDictionary bool
 }
 
 // FirstLeaf returns the node of the stored column n.Leaf.
