@@ -1,0 +1,71 @@
+package decode_test
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+
+	"github.com/cached/cached/decode"
+	"github.com/cached/cached/internal/mem"
+	"github.com/cached/cached/internal/recipe"
+	"github.com/cached/cached/splitplan"
+)
+
+// write returns a file from arrow-go's writer with one column, c, in one row group.
+func write(t testing.TB, column arrow.Array, nullable bool, properties ...parquet.WriterProperty) []byte {
+	t.Helper()
+	schema := arrow.NewSchema([]arrow.Field{{Name: "c", Type: column.DataType(), Nullable: nullable}}, nil)
+	table := array.NewTableFromSlice(schema, [][]arrow.Array{{column}})
+	var file bytes.Buffer
+	properties = append(properties, parquet.WithStats(false))
+	err := pqarrow.WriteTable(table, &file, table.NumRows(), parquet.NewWriterProperties(properties...),
+		pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema()))
+	if err != nil {
+		t.Fatalf("writing %s: %v", column.DataType(), err)
+	}
+	return file.Bytes()
+}
+
+// A stored is a file and the plan for all of it.
+type stored struct {
+	*splitplan.Plan
+	file []byte
+}
+
+func open(t testing.TB, file []byte, options map[string]string) stored {
+	t.Helper()
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	size := int64(len(file))
+	length, err := splitplan.FooterLength(file[size-8:], size)
+	must(err)
+	footer, err := splitplan.ParseFooter(file[size-length:], size)
+	must(err)
+	parsed, err := splitplan.ParseOptions(options)
+	must(err)
+	plan, err := splitplan.Of(splitplan.Conf{Options: parsed}, footer, 0, size)
+	must(err)
+	return stored{plan, file}
+}
+
+// chunks returns the bytes of each of a column's leaves in the first row group.
+func (s stored) chunks(column int) (data [][]byte) {
+	for _, chunk := range s.RowGroups[0].Chunks[column] {
+		end := chunk.Offset + chunk.Length
+		data = append(data, s.file[chunk.Offset:end:end])
+	}
+	return data
+}
+
+func (s stored) decode(column int, data [][]byte, keep []recipe.RowRange, alloc mem.Allocator) (arrow.Array, error) {
+	group := &s.RowGroups[0]
+	return decode.Column(s.Columns[column], group.Chunks[column], data, group.Rows, keep, alloc)
+}
