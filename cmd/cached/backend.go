@@ -6,6 +6,7 @@ import (
 	"maps"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/spf13/cobra"
 
 	"github.com/cached/cached/client"
 	"github.com/cached/cached/internal/rows"
@@ -97,3 +98,8 @@ func (b remoteBatch) Record() arrow.RecordBatch        { return b.record }
 func (remoteBatch) Lend([]byte) (rows.Loan, int, bool) { return nil, 0, false }
 func (remoteBatch) Arena() rows.Arena                  { return nil }
 func (remoteBatch) Release()                           {}
+
+// readCommands are those that run in this process when no daemon is named.
+func readCommands() []*cobra.Command {
+	return []*cobra.Command{planCommand(), scanCommand()}
+}

@@ -33,13 +33,8 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(
-		demoCommand(),
-		planCommand(),
-		scanCommand(),
-		serveCommand(),
-		statsCommand(),
-	)
+	root.AddCommand(readCommands()...)
+	root.AddCommand(demoCommand(), serveCommand(), statsCommand())
 	return root
 }
 

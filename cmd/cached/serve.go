@@ -26,9 +26,7 @@ func serveCommand() *cobra.Command {
 	flags.Var((*byteSize)(&config.Memory), "memory", "the budget for cached data and work in progress")
 	flags.DurationVar(&config.Store.TrustFor, "trust-for", 0, "after checking a file's version, trust it this long (default 0s)")
 	flags.StringVar(&tokenFile, "token-file", "", "demand the token in this `FILE` on TCP; required beyond loopback")
-	flags.StringVar(&config.Socket, "socket", "", "the Unix socket's `PATH` (default cached.sock in $XDG_RUNTIME_DIR, else in the user's cache folder)")
-	flags.StringVar(&config.Stats, "stats", "127.0.0.1:7419", "serve statistics and health on `HOST:PORT`, or off")
-	flags.StringVar(&config.HTTP, "http", "", "serve scans over HTTP on `HOST:PORT`")
+	addListenerFlags(command, &config)
 
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		if len(config.Store.Roots) == 0 {

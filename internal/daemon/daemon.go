@@ -14,10 +14,10 @@ import (
 type Config struct {
 	Store  store.Config
 	Memory int64
-	// Socket is a path; empty means the default. Stats and HTTP are HOST:PORT; empty or "off" means none.
-	Socket, Stats, HTTP string
-	Token               string
-	Logger              *slog.Logger
+	server.Listen
+	// S3 is the HOST:PORT of the S3 endpoint; empty means none.
+	S3     string
+	Logger *slog.Logger
 }
 
 // Daemon is a running daemon.
@@ -39,7 +39,7 @@ func Start(config Config) (*Daemon, error) {
 		return nil, err
 	}
 	listeners, err := server.Start(engine, server.Config{
-		Socket: config.Socket, Stats: config.Stats, HTTP: config.HTTP, Token: config.Token, Logger: config.Logger,
+		Listen: config.Listen, Doors: s3Doors(config, engine, objects), Logger: config.Logger,
 	})
 	if err != nil {
 		engine.Close()

@@ -111,9 +111,9 @@ type measurement struct {
 }
 
 func (q query) measure(ctx context.Context, server *slowstore.Server, socket string) (_ []measurement, err error) {
-	running, err := daemon.Start(daemon.Config{
-		Store: server.StoreConfig("s3://" + bucket), Memory: budget, Socket: socket, Logger: slog.New(slog.DiscardHandler),
-	})
+	config := daemon.Config{Store: server.StoreConfig("s3://" + bucket), Memory: budget, Logger: slog.New(slog.DiscardHandler)}
+	config.Socket = socket
+	running, err := daemon.Start(config)
 	if err != nil {
 		return nil, err
 	}

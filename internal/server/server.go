@@ -30,13 +30,28 @@ const (
 	maxConnections = 4096
 )
 
-// Config says where to listen.
-type Config struct {
+// Listen says where to listen and who may connect.
+type Listen struct {
 	// Socket is a path; empty means the default socket.
 	Socket string
 	// Stats and HTTP are HOST:PORT; empty or "off" means none.
 	Stats, HTTP string
 	Token       string
+}
+
+// A Door is a TCP listener for a protocol that does not deal in rows.
+type Door struct {
+	// Name is its flag, without the dashes.
+	Name     string
+	HostPort string
+	// ServeConn checks the token itself, and returns when ctx ends.
+	ServeConn func(ctx context.Context, conn net.Conn)
+}
+
+// Config says what to serve and where.
+type Config struct {
+	Listen
+	Doors []Door
 	// Routes are served beside those of httpd.Routes.
 	Routes []httpd.Route
 	Logger *slog.Logger
@@ -53,7 +68,11 @@ type Config struct {
 
 // Addresses are where a daemon listens, as clients name them: unix:///path
 // and http://host:port. A listener that is off has none.
-type Addresses struct{ Socket, Stats, HTTP string }
+type Addresses struct {
+	Socket, Stats, HTTP string
+	// Doors is keyed by name.
+	Doors map[string]string
+}
 
 // Server is a set of open listeners.
 type Server struct {
@@ -84,11 +103,17 @@ func Start(service rows.Service, config Config) (*Server, error) {
 	}
 	err := s.openSocket(service, web)
 	if err == nil {
-		s.addresses.HTTP, err = s.openHTTP("--http", config.HTTP, web)
+		s.addresses.HTTP, err = s.openHTTP("http", config.HTTP, web)
 	}
 	if err == nil {
 		web.ReadOnly = true
-		s.addresses.Stats, err = s.openHTTP("--stats", config.Stats, web)
+		s.addresses.Stats, err = s.openHTTP("stats", config.Stats, web)
+	}
+	s.addresses.Doors = map[string]string{}
+	for _, door := range config.Doors {
+		if err == nil {
+			s.addresses.Doors[door.Name], err = s.openDoor(door)
+		}
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -150,18 +175,23 @@ func (s *Server) firstByte(conn net.Conn) (byte, error) {
 	return first[0], err
 }
 
-func (s *Server) openHTTP(flag, hostPort string, config httpd.Config) (url string, err error) {
+func (s *Server) openHTTP(name, hostPort string, config httpd.Config) (url string, err error) {
 	if hostPort == "" || hostPort == "off" {
 		return "", nil
-	}
-	listener, err := listenTCP(hostPort, s.config.Token != "")
-	if err != nil {
-		return "", fmt.Errorf("%s %s: %w", flag, hostPort, err)
 	}
 	config.Token = s.config.Token
 	config.Host, _, _ = net.SplitHostPort(hostPort)
 	web := httpd.New(config)
-	s.serve(listener, func(conn net.Conn) { web.ServeConn(s.serving, conn, nil) })
+	serve := func(ctx context.Context, conn net.Conn) { web.ServeConn(ctx, conn, nil) }
+	return s.openDoor(Door{Name: name, HostPort: hostPort, ServeConn: serve})
+}
+
+func (s *Server) openDoor(door Door) (url string, err error) {
+	listener, err := listenTCP(door.HostPort, s.config.Token != "")
+	if err != nil {
+		return "", fmt.Errorf("--%s %s: %w", door.Name, door.HostPort, err)
+	}
+	s.serve(listener, func(conn net.Conn) { door.ServeConn(s.serving, conn) })
 	return "http://" + listener.Addr().String(), nil
 }
 

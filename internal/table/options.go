@@ -27,7 +27,7 @@ type Options struct {
 
 // ParseOptions refuses any name or value that no format knows.
 func ParseOptions(values map[string]string) (Options, error) {
-	known := slices.Concat(slices.Collect(maps.Keys(choices)), splitplan.OptionNames)
+	known := slices.Concat(slices.Collect(maps.Keys(choices)), splitplan.OptionNames, tableOptionNames)
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		if !slices.Contains(known, name) {
 			slices.Sort(known)

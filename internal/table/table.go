@@ -165,3 +165,6 @@ func (t *Table) OpenWidth() int {
 	}
 	return int(max(2, min(most, t.env.Account.Budget()/8/largest)))
 }
+
+// tableOptionNames are the options that choose a table's files.
+var tableOptionNames []string

@@ -1,0 +1,16 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/cached/cached/internal/daemon"
+)
+
+// addListenerFlags adds the flags that say where a daemon listens.
+func addListenerFlags(command *cobra.Command, config *daemon.Config) {
+	flags := command.Flags()
+	flags.StringVar(&config.Socket, "socket", "", "the Unix socket's `PATH` (default cached.sock in $XDG_RUNTIME_DIR, else in the user's cache folder)")
+	flags.StringVar(&config.Stats, "stats", "127.0.0.1:7419", "serve statistics and health on `HOST:PORT`, or off")
+	flags.StringVar(&config.HTTP, "http", "", "serve scans over HTTP on `HOST:PORT`")
+	flags.StringVar(&config.S3, "s3", "", "serve the s3:// roots as a read-only S3 endpoint on `HOST:PORT`")
+}
