@@ -1,0 +1,10 @@
+"""Programs that `make s3-tools` installs in the work tree. Any of them may be absent."""
+
+from bench.harness.processes import ROOT
+
+DUCKDB_PYTHON = ROOT / ".tools/duckdb-httpfs/bin/python"
+NGINX = ROOT / ".tools/s3/bin/nginx"
+RCLONE = ROOT / ".tools/s3/bin/rclone"
+WEED = ROOT / ".tools/s3/bin/weed"
+
+HOW_TO_INSTALL = "run `make s3-tools`, which needs micromamba"
