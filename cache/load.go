@@ -17,6 +17,27 @@ type Want struct {
 	// Derived marks a value that is cheap to make again from other entries.
 	// It is kept only if there is room, or once it is used again.
 	Derived bool
+	// Revision above 0 opts a Metadata or Decoded entry into the disk tier. It
+	// numbers the code that makes and reads the bytes: raise it whenever they,
+	// or the values in them, change, and what older code wrote is never read.
+	// The key must then mean the same in another process. Load looks on disk
+	// before it calls fill, and writes what fill put in the background.
+	//
+	// Encoded entries always go to disk, and Derived ones never do.
+	Revision int
+	Label
+}
+
+// A Label places an entry in the statistics, and under pins and evictions that
+// name columns. It is no part of the key.
+type Label struct {
+	// Column is the top-level column's name, or empty if the entry serves several.
+	Column string
+	// Part numbers the column's row group or slice in its file, from 0.
+	Part int
+	// StoreBytes estimates what a hit on a Decoded entry saves fetching. Columns
+	// that would be fetched together each give their share.
+	StoreBytes int64
 }
 
 // A Value is read-only, and valid until the Work that loaded it is released.
@@ -89,6 +110,9 @@ func (w *Work) Peek(key Key) (Value, bool) {
 	w.use(e)
 	return e.value(), true
 }
+
+// Recall returns the value for want if it is in memory or on disk.
+func (w *Work) Recall(want Want) (Value, bool) { return w.Peek(want.Key) }
 
 func (w *Work) lockBoth() (unlock func()) {
 	c := w.account.cache
