@@ -1,0 +1,89 @@
+package endtoend
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/cached/cached/client"
+	"github.com/cached/cached/internal/slowstore"
+)
+
+// disguise overwrites a file in place, and leaves its size and mtime as they were.
+func (r *rig) disguise(name string, with numbers) {
+	path := filepath.Join(r.lake, name)
+	before := must(os.Stat(path))
+	r.put(name, with.content)
+	check(os.Chtimes(path, before.ModTime(), before.ModTime()))
+	if before.Size() != int64(len(with.content)) {
+		r.t.Error("the two versions differ in size")
+	}
+}
+
+func codeOf(err error) string {
+	if failure, ok := errors.AsType[*client.Error](err); ok {
+		return failure.Code
+	}
+	return ""
+}
+
+func TestAnOverwriteBetweenScansIsSeenAtOnce(t *testing.T) {
+	r := newRig(t, 64<<20)
+	r.put("t/a.parquet", newNumbers(0, 2, 2, 1000).content)
+	for seed := range uint64(20) {
+		file := newNumbers(seed, 2, 2, 1000)
+		r.disguise("t/a.parquet", file)
+		for _, uri := range []string{"s3://lake/t/a.parquet", "s3://lake/t", r.lake + "/t/a.parquet", r.lake + "/t/*"} {
+			r.scan(file, uri)
+		}
+	}
+}
+
+func TestAnOverwriteDuringAFetchFailsTheScan(t *testing.T) {
+	before, after := newNumbers(1, 4, 4, 20_000), newNumbers(2, 4, 4, 20_000)
+	for _, reader := range []string{"native", "stock"} {
+		r := newRig(t, 64<<20)
+		request := client.Request{URI: r.put("a.parquet", before.content), Options: map[string]string{"reader": reader}}
+		// One column is cached, so the old version could be mixed with the new.
+		r.scan(before, request.URI, "c0")
+		var once sync.Once
+		r.origin.SetFault(func(get slowstore.Request) slowstore.Fault {
+			if get.Kind == slowstore.Get {
+				once.Do(func() { r.disguise("a.parquet", after) })
+			}
+			return slowstore.None
+		})
+		if _, err := before.read(t.Context(), r.clients[0], request); codeOf(err) != "changed" {
+			t.Errorf("the %s reader gave %v", reader, err)
+		}
+		r.scan(after, request.URI)
+	}
+}
+
+func TestAnOverwriteOfALocalFileNeverMixesVersions(t *testing.T) {
+	const groups, groupRows = 40, 20_000
+	before, after := newNumbers(1, 1, groups, groupRows), newNumbers(2, 1, groups, groupRows)
+	r := newRig(t, 2<<20) // too little to read the whole file ahead
+	for _, through := range r.clients {
+		r.put("a.parquet", before.content)
+		request := client.Request{URI: r.lake + "/a.parquet"}
+		var once sync.Once
+		var sum int64
+		_, err := through.each(t.Context(), request, func(batch arrow.RecordBatch) {
+			once.Do(func() { r.disguise("a.parquet", after) })
+			for _, value := range batch.Column(0).(*array.Int64).Int64Values() {
+				sum += value
+			}
+		})
+		// A socket's buffers may have taken all of the old version by then.
+		if wholeOld := err == nil && sum == before.sums["c0"]; !wholeOld && codeOf(err) != "changed" {
+			t.Errorf("over %s: the error is %v", through.name, err)
+		}
+		r.scan(after, request.URI)
+	}
+}
