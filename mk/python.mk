@@ -1,0 +1,1 @@
+MYPY_PATHS += python/cached

@@ -1,0 +1,44 @@
+"""Tables from the cached daemon, for pyarrow, DuckDB and Polars.
+
+>>> table = cached.connect().open("s3://lake/lineitem.parquet")
+>>> table.read(columns=["l_tax"], where="l_tax > 0.05")
+"""
+
+from cached._client import Client, connect
+from cached._errors import (
+    BadDataError,
+    BadRequestError,
+    BusyError,
+    CachedWarning,
+    CanceledError,
+    ChangedError,
+    DaemonUnavailableError,
+    Error,
+    ForbiddenError,
+    NotFoundError,
+    StoreUnavailableError,
+    TooLargeError,
+    UnauthorizedError,
+    UnsupportedError,
+)
+from cached._table import Table
+
+__all__ = [
+    "BadDataError",
+    "BadRequestError",
+    "BusyError",
+    "CachedWarning",
+    "CanceledError",
+    "ChangedError",
+    "Client",
+    "DaemonUnavailableError",
+    "Error",
+    "ForbiddenError",
+    "NotFoundError",
+    "StoreUnavailableError",
+    "Table",
+    "TooLargeError",
+    "UnauthorizedError",
+    "UnsupportedError",
+    "connect",
+]

@@ -1,0 +1,42 @@
+"""A table whose schema an engine has planned with."""
+
+import contextlib
+from collections.abc import Generator, Sequence
+
+import pyarrow as pa
+
+from cached import _errors, _sql
+from cached._table import Table
+
+
+class BoundTable:
+    """Engines trust the schema that they were given, so each scan is checked against it."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.schema = table.schema.remove_metadata()
+
+    def project(self, columns: Sequence[str]) -> pa.Schema:
+        return pa.schema([self.schema.field(name) for name in columns])
+
+    def batches(
+        self, columns: Sequence[str], where: str | None = None, limit: int | None = None
+    ) -> Generator[pa.RecordBatch, None, None]:
+        expected = self.project(columns)
+        with contextlib.closing(self.table._scan(columns, where, limit)) as scan:
+            if scan.schema.types == expected.types:
+                yield from scan
+                return
+            for old, new in zip(expected, scan.schema, strict=True):
+                if _sql.without_layout(old.type) != _sql.without_layout(new.type):
+                    raise _errors.ChangedError(
+                        f"column {old.name!r} has changed from {old.type} to {new.type}: "
+                        "call duckdb() or polars() again for the new schema"
+                    )
+            # A new version of a file may suit dictionaries where the old one did not, or the reverse.
+            for batch in scan:
+                yield pa.RecordBatch.from_arrays(list(map(_cast, batch.columns, expected.types)), schema=expected)
+
+
+def _cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    return values if values.type == kind else values.cast(_sql.without_layout(kind)).cast(kind)

@@ -1,0 +1,90 @@
+"""The source that DuckDB 2 scans. It offers each filter, and applies those that are declined itself."""
+
+import datetime
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+from duckdb._sources import ArrowScanSource
+from duckdb._sources.nodes import Binary, Col, In, Lit, Node, Postfix, Unary, exact_value
+
+from cached import _sql
+from cached._bound import BoundTable
+
+_COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
+_EPOCH = datetime.datetime(1970, 1, 1)
+_MICROSECOND = datetime.timedelta(microseconds=1)
+# Well within the daemon's limit on nesting, and Python's.
+_MAX_DEPTH = 100
+
+
+class Source(ArrowScanSource):
+    schema_is_stable = True
+
+    def __init__(self, bound: BoundTable) -> None:
+        super().__init__(bound)
+        self._bound = bound
+
+    def __arrow_c_schema__(self) -> object:
+        return self._bound.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.stream(None, ())[0]
+
+    def accepts(self, predicate: Node) -> bool:
+        try:
+            return len(self._condition(predicate)) <= _sql.MAX_CONDITION_CHARS
+        except _sql.Untranslatable:
+            return False
+
+    def stream(self, columns: Sequence[int] | None, filters: Sequence[Node]) -> tuple[object, bool]:
+        names = self._bound.schema.names
+        if columns is not None:
+            names = [names[index] for index in columns]
+        batches = self._bound.batches(names, " AND ".join(map(self._condition, filters)))
+        reader = pa.RecordBatchReader.from_batches(self._bound.project(names), batches)
+        return reader.__arrow_c_stream__(), columns is not None
+
+    def _condition(self, node: Node, depth: int = 0) -> str:
+        schema = self._bound.schema
+        match node:
+            case Binary(op="AND" | "OR" as word) if depth < _MAX_DEPTH:
+                return _sql.joined(word, (self._condition(term, depth + 1) for term in _terms(node, word)))
+            case Unary(op="NOT", operand=operand) if depth < _MAX_DEPTH:
+                return f"NOT ({self._condition(operand, depth + 1)})"
+            case Postfix(op="IS NULL" | "IS NOT NULL" as test, operand=Col(parts=path)):
+                return f"{_sql.column(schema, path).sql} {test}"
+            case Binary(op=comparison, left=Col(parts=path), right=value) if comparison in _COMPARISONS:
+                subject = _sql.column(schema, path)
+                return f"{subject.sql} {comparison} {_literal(value, subject.type)}"
+            case In(operand=Col(parts=path), values=values) if values:
+                subject = _sql.column(schema, path)
+                return _sql.one_of(subject, (_literal(value, subject.type) for value in values))
+        raise _sql.Untranslatable(node)
+
+
+def _terms(node: Node, word: str) -> Iterator[Node]:
+    pending = [node]
+    while pending:
+        term = pending.pop()
+        if isinstance(term, Binary) and term.op == word:
+            pending += (term.right, term.left)
+        else:
+            yield term
+
+
+def _literal(node: Node, kind: pa.DataType) -> str:
+    if not (isinstance(node, Lit) and exact_value(node)):
+        raise _sql.Untranslatable(node)
+    # DuckDB rounds nanoseconds and parts of days as it reads them, so it would compare other values than the daemon.
+    timestamp = pa.types.is_timestamp(kind) and kind.unit != "ns"
+    match node.value:
+        case int(microseconds) if timestamp and kind.tz and node.type == "TIMESTAMP WITH TIME ZONE":
+            return _sql.timestamp(microseconds, "us", zoned=True)
+        case datetime.datetime() as moment:
+            if timestamp and not kind.tz and moment not in (moment.min, moment.max):
+                return _sql.timestamp((moment - _EPOCH) // _MICROSECOND, "us", zoned=False)
+        case datetime.date() as day if pa.types.is_date32(kind) and day not in (day.min, day.max):
+            return _sql.date((day - _EPOCH.date()).days)
+        case datetime.time() as clock if pa.types.is_time(kind) and kind.unit != "ns":
+            return _sql.time((datetime.datetime.combine(_EPOCH, clock) - _EPOCH) // _MICROSECOND, "us")
+    return _sql.literal(node.value, kind)

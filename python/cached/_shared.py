@@ -1,0 +1,162 @@
+"""Scans over shared memory. See docs/shared-memory.md."""
+
+import collections
+import contextlib
+import json
+import os
+import struct
+import weakref
+from collections.abc import Mapping as Figures
+
+import pyarrow as pa
+
+from cached import _errors, _layout
+from cached._address import Address
+from cached._channel import BATCH, CANCEL, CREDIT, END, FORGET, RELEASE, SCAN, SCHEMA, SEGMENTS, Channel, frame
+from cached._mapping import Mapping
+
+_GREETING = b"\0SHM\x01\0\0\0"
+_WORD = struct.Struct("<q")
+_HAS_DESCRIPTOR, _REUSABLE = 1, 2
+_WINDOW = _WORD.pack(2)
+_ONE_MORE = frame(CREDIT, _WORD.pack(1))
+_MAX_IDLE_CONNECTIONS = 16
+# How long a scan that is stopped early waits for its End, in order to keep the connection.
+_CANCEL_SECONDS = 0.25
+
+
+class _Hold:
+    """The owner of one batch's view of a segment. It keeps the connection open, so the daemon counts what is lent."""
+
+    __slots__ = ("_channel", "_mapping", "_release")
+
+    def __init__(self, channel: Channel, segment: int, mapping: Mapping) -> None:
+        self._channel, self._release, self._mapping = channel, frame(RELEASE, _WORD.pack(segment)), mapping
+
+    def __del__(self) -> None:
+        self._channel.send(self._release)
+
+
+class _Connection:
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+        self._mapped: weakref.WeakValueDictionary[int, Mapping] = weakref.WeakValueDictionary()
+        self._reusable: dict[int, Mapping] = {}
+
+    def receive(self) -> tuple[int, pa.Buffer, list[pa.Buffer]]:
+        """Return the next Schema, Batch or End, with the segments that came before it."""
+        segments: list[pa.Buffer] = []
+        try:
+            while True:
+                kind, payload = self.channel.receive()
+                if kind == SEGMENTS:
+                    segments += [self._hold(*entry) for entry in struct.iter_unpack("<qqq", payload)]
+                elif kind == FORGET:
+                    for (segment,) in _WORD.iter_unpack(payload):
+                        self._reusable.pop(segment, None)
+                elif kind in (SCHEMA, BATCH, END):
+                    return kind, payload, segments
+                else:
+                    raise _errors.Error(f"the daemon sent a frame of unknown kind {kind}")
+        except BaseException as cause:
+            self.channel.hang_up()
+            if isinstance(cause, OSError):
+                raise _errors.cut_short(cause) from None
+            raise
+
+    def _hold(self, segment: int, size: int, flags: int) -> pa.Buffer:
+        mapping = self._mapped.get(segment)
+        if flags & _HAS_DESCRIPTOR:
+            descriptor = self.channel.descriptors.popleft()
+            try:
+                if mapping is None:
+                    mapping = self._mapped[segment] = Mapping(descriptor, size)
+            finally:
+                os.close(descriptor)
+        if mapping is None:
+            raise _errors.Error(f"the daemon named segment {segment} without having sent it")
+        if flags & _REUSABLE:
+            self._reusable[segment] = mapping
+        return pa.foreign_buffer(mapping.address, mapping.size, _Hold(self.channel, segment, mapping))
+
+
+class SharedMemory:
+    """A pool of connections. The newest is used first, since its buffers are warm."""
+
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        self._idle: collections.deque[_Connection] = collections.deque(maxlen=_MAX_IDLE_CONNECTIONS)
+
+    def scan(self, request: bytes) -> "_Source | None":
+        """Return None if the daemon offers no shared memory just now."""
+        while kept := self._take():
+            # The daemon may have restarted since this connection was last used.
+            with contextlib.suppress(_errors.DaemonUnavailableError):
+                return _Source(self, kept, request)
+        connection = self._connect()
+        return connection and _Source(self, connection, request)
+
+    def keep(self, connection: _Connection) -> None:
+        self._idle.append(connection)
+
+    def close(self) -> None:
+        """Let go of the connections. Each closes once no batch from it is left."""
+        self._idle.clear()
+
+    def _take(self) -> _Connection | None:
+        with contextlib.suppress(IndexError):
+            while True:
+                if not (connection := self._idle.pop()).channel.closed:
+                    return connection
+        return None
+
+    def _connect(self) -> _Connection | None:
+        try:
+            channel = Channel(self._address.open_socket())
+            channel.send(_GREETING)
+            answer = channel.receive_bytes(len(_GREETING))
+        except OSError as cause:
+            raise self._address.unreachable(cause) from None
+        return _Connection(channel) if answer == _GREETING else None
+
+
+class _Source:
+    def __init__(self, pool: SharedMemory, connection: _Connection, request: bytes) -> None:
+        self._pool = pool
+        self._connection: _Connection | None = connection
+        self.figures: Figures[str, float] = {}
+        connection.channel.send(frame(SCAN, _WINDOW + request))
+        kind, payload, _ = connection.receive()
+        if kind == END:
+            self._end(connection, payload)
+        self.schema = pa.ipc.read_schema(payload)
+
+    def read(self) -> pa.RecordBatch | None:
+        if (connection := self._connection) is None:
+            return None
+        kind, payload, segments = connection.receive()
+        if kind == END:
+            self._end(connection, payload)
+            return None
+        connection.channel.send(_ONE_MORE)
+        return _layout.record_batch(self.schema, payload, segments)
+
+    def _end(self, connection: _Connection, payload: pa.Buffer) -> None:
+        self._connection = None
+        self._pool.keep(connection)
+        closing = json.loads(payload.to_pybytes())
+        if closing.get("error"):
+            raise _errors.from_wire(closing["error"])
+        self.figures = closing["figures"]
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is None or connection.channel.closed:
+            return
+        connection.channel.send(frame(CANCEL))
+        connection.channel.socket.settimeout(_CANCEL_SECONDS)
+        with contextlib.suppress(_errors.Error):
+            while connection.receive()[0] != END:
+                pass
+            connection.channel.socket.settimeout(None)
+            self._pool.keep(connection)

@@ -1,0 +1,147 @@
+"""A table that the daemon serves."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import operator
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from cached import _errors
+from cached._scan import Scan
+
+if TYPE_CHECKING:
+    import duckdb
+    import polars
+
+    from cached._client import Client
+
+Option = str | bool | int | float | None
+_SHOWN_COLUMNS = 40
+
+
+class Table:
+    """Made by `Client.open`. It is not a snapshot: each read or query sees the current data.
+
+    `columns` is a list of names, all by default. `where` is a SQL condition. `limit` is the most rows to return.
+    """
+
+    __module__ = "cached"
+
+    def __init__(self, client: Client, uri: str, options: Mapping[str, Option]) -> None:
+        self._client = client
+        self._uri = uri
+        self._options = {name: _option_text(name, value) for name, value in options.items() if value is not None}
+
+    @property
+    def uri(self) -> str:
+        return self._uri
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The current schema. Each use asks the daemon."""
+        return self.read(limit=0).schema
+
+    def read(
+        self, columns: Iterable[str] | None = None, where: str | None = None, *, limit: int | None = None
+    ) -> pa.Table:
+        """Return the rows. On a Unix socket they are the daemon's own memory, mapped read-only."""
+        with contextlib.closing(self._scan(columns, where, limit)) as scan:
+            return pa.Table.from_batches(list(scan), scan.schema)
+
+    def stream(
+        self, columns: Iterable[str] | None = None, where: str | None = None, *, limit: int | None = None
+    ) -> pa.RecordBatchReader:
+        """Return the rows a batch at a time. Dropping the reader stops the scan."""
+        scan = self._scan(columns, where, limit)
+        return pa.RecordBatchReader.from_batches(scan.schema, scan)
+
+    def duckdb(self, connection: duckdb.DuckDBPyConnection | None = None) -> duckdb.DuckDBPyRelation:
+        """Return a relation on `connection`, or on DuckDB's default one. Columns and filters are pushed down."""
+        _require("duckdb")
+        from cached import _duckdb
+
+        return _duckdb.relation(self._preferring(strings="dictionary", decimals="narrow"), connection)
+
+    def polars(self) -> polars.LazyFrame:
+        """Return a LazyFrame. Columns, filters and limits are pushed down."""
+        _require("polars")
+        from cached import _polars
+
+        return _polars.lazy_frame(self._preferring(strings="view"))
+
+    def plan(
+        self, columns: Iterable[str] | None = None, where: str | None = None, *, partitions: int | None = None
+    ) -> dict[str, Any]:
+        """Say what a read would do: the schema, the splits, their estimated size, and what is pruned and why."""
+        request = self._request(columns, where)
+        if partitions is not None:
+            request["partitions"] = operator.index(partitions)
+        return self._client._call("plan", request)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.stream().__arrow_c_stream__(requested_schema)
+
+    def __arrow_c_schema__(self) -> object:
+        return self.schema.__arrow_c_schema__()
+
+    def __repr__(self) -> str:
+        heading = f"cached.Table {_without_secrets(self._uri)} at {self._client.address}"
+        if self._options:
+            heading += " with " + ", ".join(f"{name}={value!r}" for name, value in self._options.items())
+        try:
+            schema = self.schema
+        except _errors.Error as failure:
+            return f"{heading}\n  cannot be read: {failure}"
+        lines = [f"  {field.name}: {field.type}" for field in list(schema)[:_SHOWN_COLUMNS]]
+        if len(schema) > _SHOWN_COLUMNS:
+            lines.append(f"  and {len(schema) - _SHOWN_COLUMNS} more columns")
+        return "\n".join([heading, *lines])
+
+    def _preferring(self, **layout: str) -> Table:
+        return Table(self._client, self._uri, layout | self._options)
+
+    def _scan(self, columns: Iterable[str] | None, where: str | None, limit: int | None) -> Scan:
+        request = self._request(columns, where)
+        if limit is not None:
+            request["limit"] = operator.index(limit)
+        return self._client._scan(request)
+
+    def _request(self, columns: Iterable[str] | None = None, where: str | None = None) -> dict[str, object]:
+        request: dict[str, object] = {"uri": self._uri, "options": self._options}
+        if isinstance(columns, str):
+            raise TypeError(f"columns is a list of names: use [{columns!r}]")
+        if columns is not None:
+            request["columns"] = list(columns)
+        if where is not None:
+            if not isinstance(where, str):
+                raise TypeError(f"where is a SQL condition in a str, not {type(where).__name__}")
+            request["where"] = where
+        return request
+
+
+def _option_text(name: str, value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str | int | float):
+        return str(value)
+    raise TypeError(f"option {name} must be a str, bool or number, not {type(value).__name__}")
+
+
+def _without_secrets(uri: str) -> str:
+    """Drop a web address's password and query, which may hold a signature."""
+    scheme, _, rest = uri.partition("://")
+    if scheme not in ("http", "https"):
+        return uri
+    host, slash, path = rest.partition("?")[0].partition("/")
+    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+
+
+def _require(engine: str) -> None:
+    try:
+        importlib.import_module(engine)
+    except ModuleNotFoundError as missing:
+        raise ModuleNotFoundError(f"{engine}() needs the {engine} package: pip install {engine}") from missing
