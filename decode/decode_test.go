@@ -125,6 +125,10 @@ func TestColumnGivesWhatArrowWrote(t *testing.T) {
 				codec = arraytest.Pick(s, codecs.Zstd, codecs.Gzip, codecs.Brotli)
 			}
 			column, file := randomFile(t, s, 1+s.IntN(arraytest.Pick(s, 10, 200, 200, 200, 2500)), codec)
+			if column.DataType().ID() == arrow.STRUCT {
+				// arrow-go's writer can store a value that a null struct hides in place of another.
+				column = readBack(t, file.file)
+			}
 			want := arraytest.Values(column)
 			checkDecode(t, "all rows", file, nil, want)
 			keep, kept := randomRanges(s, want)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
@@ -28,6 +29,16 @@ func write(t testing.TB, column arrow.Array, nullable bool, properties ...parque
 		t.Fatalf("writing %s: %v", column.DataType(), err)
 	}
 	return file.Bytes()
+}
+
+// readBack returns the column as arrow-go's reader finds it.
+func readBack(t testing.TB, file []byte) arrow.Array {
+	t.Helper()
+	table, err := pqarrow.ReadTable(t.Context(), bytes.NewReader(file), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return table.Column(0).Data().Chunk(0)
 }
 
 // A stored is a file and the plan for all of it.

@@ -18,7 +18,7 @@ var (
 	whole  = slices.Concat(first, second)
 )
 
-func compressed(t *testing.T, id recipe.Codec, data []byte) []byte {
+func compressed(t testing.TB, id recipe.Codec, data []byte) []byte {
 	t.Helper()
 	c, err := compress.GetCodec(compress.Compression(id))
 	if err != nil {
@@ -91,4 +91,27 @@ func TestCheckAllowsTheBestRatios(t *testing.T) {
 			t.Errorf("codec %d: got %v, want unsupported", id, err)
 		}
 	}
+}
+
+func FuzzDecompress(f *testing.F) {
+	for _, id := range []recipe.Codec{recipe.Snappy, recipe.Gzip, recipe.Brotli, recipe.Zstd, recipe.LZ4Raw} {
+		f.Add(uint8(id), uint16(len(whole)), compressed(f, id, whole))
+	}
+	block := compressed(f, recipe.LZ4Raw, first)
+	f.Add(uint8(recipe.LZ4), uint16(len(first)), sized(len(first), sized(len(block), block)))
+	f.Fuzz(func(t *testing.T, id uint8, size uint16, src []byte) {
+		const tail = 100
+		// What comes out must not depend on what the buffer held.
+		clean, dirty := make([]byte, int(size)+Slack+tail), bytes.Repeat([]byte{0xa5}, int(size)+Slack+tail)
+		err := Decompress(recipe.Codec(id%8), clean[:size], src)
+		again := Decompress(recipe.Codec(id%8), dirty[:size], src)
+		switch {
+		case fault.Is(err, fault.Internal) || (err == nil) != (again == nil):
+			t.Fatalf("got %v and then %v", err, again)
+		case err == nil && !bytes.Equal(clean[:size], dirty[:size]):
+			t.Fatal("some bytes were left as they were")
+		case !bytes.HasSuffix(clean, make([]byte, tail)):
+			t.Fatal("wrote past the slack")
+		}
+	})
 }
