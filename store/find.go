@@ -32,9 +32,11 @@ func (s *Store) Find(ctx context.Context, uri string) (Found, error) {
 	if err != nil {
 		return Found{}, err
 	}
-	return s.trusted.answer(question{"find", name}, func() (Found, error) {
-		return firstFound(ctx, name, s.searchesFor(name))
+	found, err := s.trusted.answer(question{"find", name}, func() (finding, error) {
+		found, err := firstFound(ctx, name, s.searchesFor(name))
+		return finding{Found: found}, err
 	})
+	return found.Found, err
 }
 
 type search func(ctx context.Context, name string) (Found, error)
@@ -80,7 +82,7 @@ func single(obj Object) Found {
 }
 
 func (s *Store) findFile(ctx context.Context, name string) (Found, error) {
-	obj, err := s.backendOf(name).stat(ctx, name)
+	obj, _, err := s.backendOf(name).stat(ctx, name)
 	return single(obj), err
 }
 

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -62,9 +63,9 @@ func (s *Store) List(ctx context.Context, folder string) ([]Object, error) {
 		return nil, err
 	}
 	name = asFolder(name)
-	found, err := s.trusted.answer(question{"list", name}, func() (Found, error) {
+	found, err := s.trusted.answer(question{"list", name}, func() (finding, error) {
 		objects, err := s.list(ctx, name, selection{})
-		return Found{Base: name, Objects: slices.DeleteFunc(objects, isMarker)}, err
+		return finding{Found: Found{Base: name, Objects: slices.DeleteFunc(objects, isMarker)}}, err
 	})
 	return found.Objects, err
 }
@@ -82,7 +83,7 @@ func sortByName(objects []Object) {
 	slices.SortFunc(objects, func(a, b Object) int { return strings.Compare(a.URI, b.URI) })
 }
 
-// ListPage returns one page of a listing. Its answers are never reused.
+// ListPage returns one page of a listing.
 func (s *Store) ListPage(ctx context.Context, request ListRequest) (Page, error) {
 	folder, err := canonical(request.Folder)
 	if err != nil {
@@ -98,7 +99,11 @@ func (s *Store) ListPage(ctx context.Context, request ListRequest) (Page, error)
 	if request.MaxKeys <= 0 || request.MaxKeys > maxPageKeys {
 		request.MaxKeys = maxPageKeys
 	}
-	return s.backendOf(folder).listPage(ctx, request)
+	found, err := s.trusted.answer(question{fmt.Sprintf("%#v", request), request.Folder}, func() (finding, error) {
+		page, err := s.backendOf(folder).listPage(ctx, request)
+		return finding{Found: Found{Base: request.Folder, Objects: page.Objects}, prefixes: page.Prefixes, next: page.Next}, err
+	})
+	return Page{Objects: found.Objects, Prefixes: found.prefixes, Next: found.next}, err
 }
 
 // isMarker recognises the empty objects that S3 tools make to stand for folders.

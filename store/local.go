@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"path/filepath"
 	"time"
 
@@ -58,19 +59,19 @@ func settle(ctx context.Context, at time.Time) error {
 	return ctx.Err()
 }
 
-func (b *localBackend) stat(ctx context.Context, name string) (Object, error) {
+func (b *localBackend) stat(ctx context.Context, name string) (Object, http.Header, error) {
 	at, err := b.locate(name)
 	if err != nil {
-		return Object{}, err
+		return Object{}, nil, err
 	}
 	closeFD(at.parent)
 	switch {
 	case isFolder(&at.stat):
-		return Object{}, fault.New(fault.NotFound, "%s is a folder, not a file", name)
+		return Object{}, nil, fault.New(fault.NotFound, "%s is a folder, not a file", name)
 	case !isRegular(&at.stat):
-		return Object{}, fault.New(fault.BadRequest, "%s is not a regular file", name)
+		return Object{}, nil, fault.New(fault.BadRequest, "%s is not a regular file", name)
 	}
-	return localObject(name, &at.stat), settle(ctx, settlesAt(&at.stat))
+	return localObject(name, &at.stat), nil, settle(ctx, settlesAt(&at.stat))
 }
 
 func isVersion(stat *unix.Stat_t, obj Object) bool {

@@ -27,6 +27,7 @@ type network struct {
 	stallAfter, hedgeAfter, backoff time.Duration
 
 	counts     counts
+	health     health
 	dataSlots  chan struct{}
 	hedgeSlots chan struct{}
 	// usualWait is a moving average of the time to first byte.
@@ -75,6 +76,9 @@ func (n *network) send(ctx context.Context, c call) (*http.Response, error) {
 		return nil, err
 	}
 	response, err := n.race(ctx, c, request)
+	if ctx.Err() == nil && !fault.Is(err, fault.Forbidden) { // a refused redirect is an answer
+		n.health.note(response)
+	}
 	if err != nil {
 		return nil, err
 	}

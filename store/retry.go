@@ -94,12 +94,17 @@ func refusalError(uri string, response *http.Response, detail string) error {
 		return errChanged(uri)
 	}
 	err := fault.New(fault.Unavailable, "%s: %w", Redact(uri), cause)
-	if status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
-		status >= http.StatusInternalServerError && status != http.StatusNotImplemented {
+	if isPassing(status) {
 		seconds, _ := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32)
 		return &transient{error: err, retryAfter: time.Duration(seconds) * time.Second}
 	}
 	return err
+}
+
+// isPassing reports whether a status speaks of the server's state, not of the request.
+func isPassing(status int) bool {
+	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
+		status >= http.StatusInternalServerError && status != http.StatusNotImplemented
 }
 
 // refusedWith reports whether err comes from a reply with one of these statuses.

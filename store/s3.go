@@ -56,20 +56,21 @@ func (b *s3Backend) close() {
 	}
 }
 
-func (b *s3Backend) stat(ctx context.Context, uri string) (obj Object, err error) {
+func (b *s3Backend) stat(ctx context.Context, uri string) (obj Object, header http.Header, err error) {
 	account, err := b.account(ctx)
 	if err != nil {
-		return Object{}, err
+		return Object{}, nil, err
 	}
 	c, err := account.objectCall(kindHead, uri, nil)
 	if err != nil {
-		return Object{}, err
+		return Object{}, nil, err
 	}
 	err = b.network.fetch(ctx, c, func(response *http.Response) (err error) {
-		obj, err = objectOfReply(uri, account.origin, response.ContentLength, response.Header)
+		header = response.Header
+		obj, err = objectOfReply(uri, account.origin, response.ContentLength, header)
 		return err
 	})
-	return obj, err
+	return obj, header, err
 }
 
 func (a *account) objectCall(kind requestKind, uri string, header http.Header) (call, error) {

@@ -11,6 +11,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,7 +25,7 @@ type Config struct {
 	Roots []string
 	// Unrestricted ignores Roots, for commands that run as the user who asks.
 	Unrestricted bool
-	// TrustFor is how long answers of Stat, List and Find are reused.
+	// TrustFor is how long versions and listings are reused.
 	TrustFor time.Duration
 
 	// Endpoint, Region and the key pair override the AWS configuration.
@@ -73,7 +75,8 @@ func derivedETag(version string) string { return `"` + digest(version) + `-1"` }
 
 // A backend serves one URI scheme. It is given canonical URIs and valid ranges.
 type backend interface {
-	stat(ctx context.Context, uri string) (Object, error)
+	// stat also returns the headers of the reply, if there was one.
+	stat(ctx context.Context, uri string) (Object, http.Header, error)
 	readAt(ctx context.Context, obj Object, p []byte, off int64) error
 	open(ctx context.Context, obj Object, off, length int64) (io.ReadCloser, error)
 	// list returns the selected files under folder, which ends in a slash.
@@ -118,6 +121,9 @@ func (s *Store) Close() {
 	s.s3.close()
 }
 
+// Roots returns the configured roots in canonical form.
+func (s *Store) Roots() []string { return slices.Clone(s.roots.given) }
+
 // Resolve returns the canonical form of uri, or fault.Forbidden if it lies
 // outside the roots, whether or not it exists. It does no network I/O.
 func (s *Store) Resolve(uri string) (string, error) {
@@ -143,17 +149,25 @@ func (s *Store) backendOf(name string) backend {
 
 // Stat returns the current version of one file, or fault.NotFound.
 func (s *Store) Stat(ctx context.Context, uri string) (Object, error) {
+	obj, _, err := s.Head(ctx, uri)
+	return obj, err
+}
+
+// Head is Stat, and also returns the headers that were stored with a remote
+// object: its content type, encoding and so on, and x-amz-meta-*.
+func (s *Store) Head(ctx context.Context, uri string) (Object, http.Header, error) {
 	name, err := s.Resolve(uri)
 	if err != nil {
-		return Object{}, err
+		return Object{}, nil, err
 	}
-	found, err := s.trusted.answer(question{"stat", name}, func() (Found, error) {
-		return s.findFile(ctx, name)
+	found, err := s.trusted.answer(question{"stat", name}, func() (finding, error) {
+		obj, header, err := s.backendOf(name).stat(ctx, name)
+		return finding{Found: single(obj), metadata: storedHeaders(header)}, err
 	})
 	if err != nil {
-		return Object{}, err
+		return Object{}, nil, err
 	}
-	return found.Objects[0], nil
+	return found.Objects[0], found.metadata, nil
 }
 
 // ReadAt fills p from offset off of this version of the object, or fails; with

@@ -3,6 +3,8 @@ package store
 import (
 	"container/list"
 	"io"
+	"maps"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -18,9 +20,38 @@ const (
 
 type question struct{ method, name string }
 
+// A finding answers any question; each uses some of the fields.
+type finding struct {
+	Found
+	// prefixes and next are a Page's. Its objects are in Found.
+	prefixes []string
+	next     string
+	metadata http.Header
+}
+
+// clone lets a caller change what it is given.
+func (f finding) clone() finding {
+	f.Objects, f.Hidden, f.prefixes = slices.Clone(f.Objects), slices.Clone(f.Hidden), slices.Clone(f.prefixes)
+	f.metadata = f.metadata.Clone()
+	return f
+}
+
+func (f finding) memorySize() int {
+	size := recordOverhead + len(f.Base) + len(f.next)
+	for _, obj := range slices.Concat(f.Objects, f.Hidden) {
+		size += recordOverhead + len(obj.URI) + len(obj.Version) + len(obj.ETag)
+	}
+	for _, texts := range append(slices.Collect(maps.Values(f.metadata)), f.prefixes) {
+		for _, text := range texts {
+			size += recordOverhead + len(text)
+		}
+	}
+	return size
+}
+
 type answer struct {
 	question
-	found   Found
+	found   finding
 	bytes   int
 	expires time.Time
 }
@@ -40,7 +71,7 @@ func newTrusted(lifetime time.Duration) *trusted {
 	return &trusted{lifetime: lifetime, answers: map[question]*list.Element{}}
 }
 
-func (t *trusted) answer(q question, ask func() (Found, error)) (Found, error) {
+func (t *trusted) answer(q question, ask func() (finding, error)) (finding, error) {
 	if t.lifetime <= 0 {
 		return ask()
 	}
@@ -49,14 +80,12 @@ func (t *trusted) answer(q question, ask func() (Found, error)) (Found, error) {
 	if known == nil || asked.After(known.expires) {
 		found, err := ask()
 		if err != nil {
-			return Found{}, err
+			return finding{}, err
 		}
 		known = &answer{question: q, found: found, expires: asked.Add(t.lifetime)}
 		t.remember(known)
 	}
-	found := known.found
-	found.Objects, found.Hidden = slices.Clone(found.Objects), slices.Clone(found.Hidden)
-	return found, nil
+	return known.found.clone(), nil
 }
 
 func (t *trusted) recall(q question) *answer {
@@ -69,10 +98,7 @@ func (t *trusted) recall(q question) *answer {
 }
 
 func (t *trusted) remember(a *answer) {
-	a.bytes = recordOverhead + len(a.name) + len(a.found.Base)
-	for _, obj := range slices.Concat(a.found.Objects, a.found.Hidden) {
-		a.bytes += recordOverhead + len(obj.URI) + len(obj.Version) + len(obj.ETag)
-	}
+	a.bytes = len(a.method) + len(a.name) + a.found.memorySize()
 	if a.bytes > maxTrustedBytes {
 		return
 	}

@@ -54,6 +54,22 @@ func objectOfReply(uri, origin string, size int64, header http.Header) (Object, 
 	return remoteObject(uri, origin, size, header.Get("ETag"), modified)
 }
 
+// storedHeaders returns those of a reply's headers that came with the object's upload.
+func storedHeaders(header http.Header) http.Header {
+	stored := http.Header{}
+	for name, values := range header {
+		switch name {
+		case "Cache-Control", "Content-Disposition", "Content-Encoding", "Content-Language", "Content-Type", "Expires":
+			stored[name] = values
+		default:
+			if strings.HasPrefix(name, "X-Amz-Meta-") {
+				stored[name] = values
+			}
+		}
+	}
+	return stored
+}
+
 func validatorOf(obj Object) (validator, error) {
 	_, rest, _ := strings.Cut(obj.Version, ":")
 	kind, value, _ := strings.Cut(rest, ":")

@@ -85,15 +85,15 @@ func (t checkedLocations) RoundTrip(request *http.Request) (*http.Response, erro
 
 // stat waits out the second in which a file with no ETag was written, as a
 // second write in it would get the same Last-Modified.
-func (b *webBackend) stat(ctx context.Context, uri string) (Object, error) {
+func (b *webBackend) stat(ctx context.Context, uri string) (Object, http.Header, error) {
 	obj, header, err := b.probe(ctx, uri)
 	if err != nil || strongETag(header.Get("ETag")) != "" {
-		return obj, err
+		return obj, header, err
 	}
 	if now, err := http.ParseTime(header.Get("Date")); err == nil && now.Sub(obj.Modified).Abs() < time.Second {
-		return obj, sleep(ctx, time.Second)
+		return obj, header, sleep(ctx, time.Second)
 	}
-	return obj, nil
+	return obj, header, nil
 }
 
 // probe asks with HEAD, then with a GET of one byte: some servers lack HEAD or

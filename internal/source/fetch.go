@@ -22,15 +22,32 @@ const (
 	// request, up to this many and up to an eighth of the wanted bytes.
 	maxGap           = 256 << 10
 	parallelRequests = 32
+	// arrivalBytes is the most that comes between two calls of Piece.Arrived.
+	arrivalBytes = 256 << 10
 )
 
 // A Piece is a buffer to fill with an object's bytes from Offset on.
 type Piece struct {
 	Offset int64
 	Into   []byte
+	// Arrived, if set, is told of each part once it is in the buffer. Parts come
+	// in any order, and calls may be concurrent. An error ends the fetch.
+	Arrived func(part recipe.Extent) error
 }
 
 func (p Piece) end() int64 { return p.Offset + int64(len(p.Into)) }
+
+// split returns the first n bytes of p, and the rest.
+func (p Piece) split(n int64) (head, rest Piece) {
+	return Piece{p.Offset, p.Into[:n], p.Arrived}, Piece{p.Offset + n, p.Into[n:], p.Arrived}
+}
+
+func (p Piece) report() error {
+	if p.Arrived == nil {
+		return nil
+	}
+	return p.Arrived(recipe.Extent{Offset: p.Offset, Length: int64(len(p.Into))})
+}
 
 // CheckExtents refuses extents that do not lie in object.
 func CheckExtents(object store.Object, extents []recipe.Extent) error {
@@ -53,7 +70,7 @@ func Read(ctx context.Context, from *store.Store, alloc mem.Allocator, object st
 		if buffers[i], err = alloc.Alloc(int(extent.Length)); err != nil {
 			return nil, err
 		}
-		pieces[i] = Piece{extent.Offset, buffers[i]}
+		pieces[i] = Piece{Offset: extent.Offset, Into: buffers[i]}
 	}
 	return buffers, Fetch(ctx, from, object, pieces)
 }
@@ -115,9 +132,9 @@ func cut(run []Piece, size int64) [][]Piece {
 	for _, piece := range run {
 		for len(piece.Into) > 0 {
 			k := (piece.Offset - start) / size
-			n := min(int64(len(piece.Into)), start+(k+1)*size-piece.Offset)
-			requests[k] = append(requests[k], Piece{piece.Offset, piece.Into[:n]})
-			piece = Piece{piece.Offset + n, piece.Into[n:]}
+			var head Piece
+			head, piece = piece.split(min(piece.end(), start+(k+1)*size) - piece.Offset)
+			requests[k] = append(requests[k], head)
 		}
 	}
 	return slices.DeleteFunc(requests, func(request []Piece) bool { return len(request) == 0 })
@@ -125,10 +142,13 @@ func cut(run []Piece, size int64) [][]Piece {
 
 // scatter fills the pieces of one request.
 func scatter(ctx context.Context, from *store.Store, object store.Object, request []Piece) error {
-	at := request[0].Offset
-	if len(request) == 1 {
-		return from.ReadAt(ctx, object, request[0].Into, at)
+	if !object.Remote() && len(request) == 1 {
+		if err := from.ReadAt(ctx, object, request[0].Into, request[0].Offset); err != nil {
+			return err
+		}
+		return request[0].report()
 	}
+	at := request[0].Offset
 	body, err := from.Open(ctx, object, at, request[len(request)-1].end()-at)
 	if err != nil {
 		return err
@@ -138,12 +158,17 @@ func scatter(ctx context.Context, from *store.Store, object store.Object, reques
 		if _, err := io.CopyN(io.Discard, body, piece.Offset-at); err != nil {
 			return err
 		}
-		if _, err := io.ReadFull(body, piece.Into); err != nil {
-			return err
-		}
 		at = piece.end()
+		for len(piece.Into) > 0 {
+			var part Piece
+			part, piece = piece.split(min(int64(len(piece.Into)), arrivalBytes))
+			if _, err := io.ReadFull(body, part.Into); err != nil {
+				return err
+			}
+			if err := part.report(); err != nil {
+				return err
+			}
+		}
 	}
-	// ReadFull drops an error that comes with the last bytes, such as a change of version.
-	_, err = io.Copy(io.Discard, body)
-	return err
+	return nil
 }

@@ -61,19 +61,3 @@ func (k Keys) Named(kind cache.Kind, name string) cache.Key {
 func (k Keys) Extent(extent recipe.Extent) cache.Key {
 	return k.Named(cache.Encoded, strconv.FormatInt(extent.Offset, 10)+"+"+strconv.FormatInt(extent.Length, 10))
 }
-
-// Tail is the end of an object that is read in the hope of getting all of its
-// footer. It is one entry, which serves any extent inside it, so that a small
-// file costs one request.
-func Tail(object store.Object) recipe.Extent {
-	length := min(object.Size, 64<<10)
-	return recipe.Extent{Offset: object.Size - length, Length: length}
-}
-
-// Stored returns the extent of the entry that serves extent.
-func Stored(object store.Object, extent recipe.Extent) recipe.Extent {
-	if tail := Tail(object); extent.Offset >= tail.Offset {
-		return tail
-	}
-	return extent
-}

@@ -25,7 +25,7 @@ func (r reader) Store() *store.Store    { return r.store }
 func (r reader) Has(key cache.Key) bool { return r.cache.Has(key) }
 
 func (reader) Recall(work *cache.Work, want cache.Want) (any, bool) {
-	value, ok := work.Peek(want.Key)
+	value, ok := work.Recall(want)
 	return value.Parsed, ok
 }
 
@@ -59,7 +59,7 @@ func (r reader) Bytes(ctx context.Context, work *cache.Work, object store.Object
 		}
 	}
 	values, err := work.Load(ctx, wants, func(ctx context.Context, fill *cache.Fill) error {
-		return r.fetch(ctx, work, object, stored, fill)
+		return source.Filler{Store: r.store, Work: work, Object: object, Extents: stored}.Fill(ctx, fill)
 	})
 	if err != nil {
 		return nil, err
@@ -70,34 +70,6 @@ func (r reader) Bytes(ctx context.Context, work *cache.Work, object store.Object
 		data[i] = values[slots[entry]].Bytes[extent.Offset-entry.Offset:][:extent.Length]
 	}
 	return data, nil
-}
-
-func (r reader) fetch(ctx context.Context, work *cache.Work, object store.Object, extents []recipe.Extent, fill *cache.Fill) error {
-	tail := source.Tail(object)
-	buffers, pieces := make([][]byte, len(fill.Missing)), make([]source.Piece, len(fill.Missing))
-	for n, i := range fill.Missing {
-		buffer, err := work.Alloc(int(extents[i].Length))
-		if err != nil {
-			return err
-		}
-		buffers[n], pieces[n] = buffer, source.Piece{Offset: extents[i].Offset, Into: buffer}
-		// The last chunks run into the tail, whose bytes need not come twice.
-		if before := tail.Offset - extents[i].Offset; before > 0 && before < extents[i].Length {
-			if held, ok := work.Peek(source.KeysOf(object).Extent(tail)); ok {
-				copy(buffer[before:], held.Bytes)
-				pieces[n].Into = buffer[:before]
-			}
-		}
-	}
-	if err := source.Fetch(ctx, r.store, object, pieces); err != nil {
-		return err
-	}
-	for n, i := range fill.Missing {
-		if err := fill.PutBytes(i, buffers[n]); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (reader) Columns(ctx context.Context, work *cache.Work, columns []source.Column, build source.Build) ([]arrow.Array, error) {
