@@ -6,6 +6,7 @@ package client
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -54,6 +55,9 @@ type source interface {
 type settings struct {
 	token     string
 	streaming bool
+	caFile    string
+	// tls is nil unless the address asks for it.
+	tls *tls.Config
 }
 
 // An Option changes how a Client reaches its daemon.
@@ -74,23 +78,31 @@ type Client struct {
 	close     context.CancelCauseFunc
 }
 
-// New returns a client for unix:///path or http://host:port. An empty address
+// New returns a client for unix:///path, or for host:port after http://,
+// https://, grpc:// or grpc+tls:// (Arrow Flight). An empty address
 // means CACHED_ADDRESS, else the daemon's default socket.
 func New(daemon string, options ...Option) (*Client, error) {
 	where, err := address.Parse(daemon)
 	if err != nil {
 		return nil, err
 	}
-	s := settings{token: strings.TrimSpace(os.Getenv(address.TokenVariable))}
+	s := settings{token: strings.TrimSpace(os.Getenv(address.TokenVariable)), caFile: os.Getenv(address.CAVariable)}
 	for _, option := range options {
 		option(&s)
+	}
+	if where.Scheme == address.HTTPS || where.Scheme == address.FlightTLS {
+		if s.tls, err = newTLSConfig(s.caFile); err != nil {
+			return nil, err
+		}
 	}
 	c := &Client{address: where}
 	switch {
 	case where.Scheme == address.Unix && runtime.GOOS == "linux" && !s.streaming:
 		c.transport = newSharedTransport(where, s)
-	case where.Scheme == address.Unix, where.Scheme == "http", where.Scheme == "https":
+	case where.Scheme == address.Unix, where.Scheme == address.HTTP, where.Scheme == address.HTTPS:
 		c.transport = newHTTPTransport(where, s)
+	case where.Scheme == address.Flight, where.Scheme == address.FlightTLS:
+		c.transport = newFlightTransport(where, s)
 	default:
 		return nil, fmt.Errorf("bad daemon address %q: unknown scheme %q", where, where.Scheme)
 	}

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"syscall"
 
+	"github.com/cached/cached/internal/address"
 	"github.com/cached/cached/internal/wire"
 )
 
@@ -44,6 +46,10 @@ func (c *Client) explain(ctx context.Context, err error) error {
 		if errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ECONNREFUSED) {
 			message = fmt.Sprintf("no daemon is running at %s: start one with `cached serve --root PATH_OR_URL`", c.address)
 		}
+	}
+	// gRPC keeps only the text of a handshake's error.
+	if strings.Contains(err.Error(), "failed to verify certificate") {
+		message = fmt.Sprintf("the daemon at %s is not trusted (%s can name a CA file): %v", c.address, address.CAVariable, err)
 	}
 	return &Error{Code: CodeUnreachable, Message: message, cause: err}
 }

@@ -188,7 +188,12 @@ func TestTheClientOutlivesARestart(t *testing.T) {
 		r.check(t, servertest.Table{Records: counting})
 		was := r.server.Addresses()
 		_ = r.server.Close()
-		servertest.Start(t, r.service, server.Config{Listen: server.Listen{Socket: was.Socket, HTTP: strings.TrimPrefix(was.HTTP, "http://")}})
+		if _, err := r.Stats(t.Context()); codeOf(err) != client.CodeUnreachable {
+			t.Errorf("with no daemon: %v", err)
+		}
+		servertest.Start(t, r.service, server.Config{Listen: server.Listen{
+			Socket: was.Socket, HTTP: strings.TrimPrefix(was.HTTP, "http://"), Flight: strings.TrimPrefix(was.Flight, "grpc://"),
+		}})
 		r.check(t, servertest.Table{Records: counting})
 	})
 }
@@ -230,7 +235,7 @@ func TestToken(t *testing.T) {
 }
 
 func TestBadAddresses(t *testing.T) {
-	for _, address := range []string{"localhost:7420", "unix://", "ftp://host", "http://host/path", "http://user@host", "relative.sock"} {
+	for _, address := range []string{"localhost:7420", "unix://", "ftp://host", "http://host/path", "http://user@host", "relative.sock", "grpc://host"} {
 		if _, err := client.New(address); !strings.Contains(fmt.Sprint(err), address) {
 			t.Errorf("%s gave %v", address, err)
 		}

@@ -38,6 +38,8 @@ func newHTTPTransport(where address.Address, s settings) *httpTransport {
 	dialer := &net.Dialer{Timeout: dialTimeout}
 	t := &httpTransport{base: where.String(), token: s.token, connections: &http.Transport{
 		DialContext:         dialer.DialContext,
+		TLSClientConfig:     s.tls,
+		TLSHandshakeTimeout: dialTimeout,
 		IdleConnTimeout:     idleTimeout,
 		MaxIdleConnsPerHost: maxIdleConnections,
 		DisableCompression:  true,

@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"errors"
+	"log/slog"
 	"os"
 	"testing"
 
@@ -22,10 +23,11 @@ func TestMain(m *testing.M) {
 	if transport := os.Getenv(victimVariable); transport != "" {
 		runVictim(transport)
 	}
+	slog.SetDefault(slog.New(slog.DiscardHandler)) // Tests panic on purpose.
 	goleak.VerifyTestMain(m)
 }
 
-var transports = []string{"shared", "socket", "tcp"}
+var transports = []string{"shared", "socket", "tcp", "flight"}
 
 // rig is a daemon with a scripted service, and a client of it.
 type rig struct {
@@ -46,8 +48,11 @@ func newRig(t *testing.T, transport string, service *servertest.Service, config 
 }
 
 func addressOf(daemon *server.Server, transport string) string {
-	if transport == "tcp" {
+	switch transport {
+	case "tcp":
 		return daemon.Addresses().HTTP
+	case "flight":
+		return daemon.Addresses().Flight
 	}
 	return daemon.Addresses().Socket
 }

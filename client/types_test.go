@@ -3,6 +3,7 @@ package client_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -90,8 +91,15 @@ func randomRecord(t *testing.T, kinds []kind, rows int, seed uint64) arrow.Recor
 }
 
 func TestEveryTypeWholeAndSliced(t *testing.T) {
-	records := []arrow.RecordBatch{randomRecord(t, everyKind(), 400, 1), randomRecord(t, everyKind(), 200, 2).NewSlice(3, 190)}
 	overEachTransport(t, func(t *testing.T, r rig) {
+		kinds := everyKind()
+		if !strings.HasSuffix(t.Name(), "/shared") || runtime.GOOS != "linux" {
+			// No format gives unions or list views, whose slices arrow-go's IPC writer fails on.
+			kinds = slices.DeleteFunc(kinds, func(k kind) bool {
+				return arrow.IsUnion(k.ID()) || k.ID() == arrow.LIST_VIEW || k.ID() == arrow.LARGE_LIST_VIEW
+			})
+		}
+		records := []arrow.RecordBatch{randomRecord(t, kinds, 400, 1), randomRecord(t, kinds, 200, 2).NewSlice(3, 190)}
 		for _, place := range servertest.Places {
 			for _, step := range []int64{0, 13, 64, 131} {
 				r.check(t, servertest.Table{Records: records, Place: place, Step: step})

@@ -12,5 +12,8 @@ func addListenerFlags(command *cobra.Command, config *daemon.Config) {
 	flags.StringVar(&config.Socket, "socket", "", "the Unix socket's `PATH` (default cached.sock in $XDG_RUNTIME_DIR, else in the user's cache folder)")
 	flags.StringVar(&config.Stats, "stats", "127.0.0.1:7419", "serve statistics and health on `HOST:PORT`, or off")
 	flags.StringVar(&config.HTTP, "http", "", "serve scans over HTTP on `HOST:PORT`")
+	flags.StringVar(&config.Flight, "flight", "", "serve scans over Arrow Flight on `HOST:PORT`")
 	flags.StringVar(&config.S3, "s3", "", "serve the s3:// roots as a read-only S3 endpoint on `HOST:PORT`")
+	flags.StringVar(&config.TLSCert, "tls-cert", "", "speak TLS on every TCP listener, with the PEM certificate chain in this `FILE`")
+	flags.StringVar(&config.TLSKey, "tls-key", "", "the PEM `FILE` with the private key of --tls-cert")
 }

@@ -14,10 +14,17 @@ import (
 const (
 	Variable      = "CACHED_ADDRESS"
 	TokenVariable = "CACHED_TOKEN"
+	CAVariable    = "CACHED_TLS_CA"
 )
 
-// Unix is the scheme of a Unix socket's address.
-const Unix = "unix"
+// The schemes of addresses.
+const (
+	Unix      = "unix"
+	HTTP      = "http"
+	HTTPS     = "https"
+	Flight    = "grpc"
+	FlightTLS = "grpc+tls"
+)
 
 // Address is a parsed daemon address.
 type Address struct {
@@ -55,7 +62,14 @@ func Parse(text string) (Address, error) {
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.Scheme == "" || parsed.Host == "" || parsed.User != nil ||
 		strings.Trim(parsed.Path, "/") != "" || parsed.RawQuery != "" {
-		return Address{}, fmt.Errorf("bad daemon address %q: use unix:///path or http://host:port", text)
+		return Address{}, fmt.Errorf("bad daemon address %q: use unix:///path, or host:port after http://, https://, grpc:// or grpc+tls://", text)
+	}
+	// Arrow's libraries write Flight's addresses this way too.
+	if parsed.Scheme == "grpc+tcp" {
+		parsed.Scheme = Flight
+	}
+	if parsed.Port() == "" && (parsed.Scheme == Flight || parsed.Scheme == FlightTLS) {
+		return Address{}, fmt.Errorf("bad daemon address %q: it needs a port", text)
 	}
 	return Address{parsed.Scheme, parsed.Host}, nil
 }

@@ -12,16 +12,12 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/cached/cached/internal/fault"
 	"github.com/cached/cached/internal/rows"
@@ -64,7 +60,7 @@ func write(w io.Writer, stream rows.Stream, figures bool) error {
 	}()
 
 	// A bufio.Writer keeps its first error, so Flush reports for every write.
-	e := &encoder{out: out, schema: stream.Schema()}
+	e := framer{out}
 	_, _ = out.WriteString(marker)
 	if err := e.copyRows(stream, figures); err != nil {
 		e.fail(err)
@@ -74,87 +70,48 @@ func write(w io.Writer, stream rows.Stream, figures bool) error {
 	return out.Flush()
 }
 
-// encoder is the ipc.PayloadWriter that frames messages.
-type encoder struct {
-	out    *bufio.Writer
-	schema *arrow.Schema
-	writer *ipc.Writer
-	// skipSchema drops the schema message with which each ipc.Writer starts.
-	skipSchema bool
-}
+// framer writes messages as a stream.
+type framer struct{ out *bufio.Writer }
 
-func (e *encoder) copyRows(stream rows.Stream, figures bool) (err error) {
+func (e framer) copyRows(stream rows.Stream, figures bool) (err error) {
 	defer fault.Recover(&err)
-	schema := ipc.GetSchemaPayload(e.schema, memory.DefaultAllocator)
-	defer schema.Release()
-	if err := e.WritePayload(schema); err != nil {
+	encoder := NewEncoder(stream.Schema(), e.writePayload)
+	if err := encoder.WriteSchema(); err != nil {
 		return err
 	}
 	for {
 		batch, err := stream.Next()
 		switch {
 		case err == io.EOF && figures: //nolint:errorlint // A wrapped EOF is a failed read, not the end.
-			return e.writeFigures(stream.Figures())
+			return writeFigures(encoder, stream.Figures())
 		case err == io.EOF: //nolint:errorlint // As above.
 			return nil
 		case err != nil:
 			return err
 		}
-		if err := e.writeBatch(batch); err != nil {
+		if err := e.writeBatch(encoder, batch); err != nil {
 			return err
 		}
 	}
 }
 
-func (e *encoder) writeBatch(batch rows.Batch) error {
+func (e framer) writeBatch(encoder *Encoder, batch rows.Batch) error {
 	defer batch.Release()
-	if err := e.writeRecord(batch.Record()); err != nil {
+	if err := encoder.Write(only(batch.Record())); err != nil {
 		return err
 	}
 	return e.out.Flush()
 }
 
-// writeRecord keeps no ipc.Writer that has seen a dictionary: it would compare
-// the next dictionary with that one, whose memory has been reused by then.
-func (e *encoder) writeRecord(record arrow.RecordBatch) error {
-	if e.writer == nil {
-		e.writer = ipc.NewWriterWithPayloadWriter(e, ipc.WithSchema(e.schema))
-		e.skipSchema = true
-	}
-	err := e.writer.Write(record)
-	if slices.ContainsFunc(e.schema.Fields(), hasDictionary) {
-		err = errors.Join(err, e.writer.Close())
-		e.writer = nil
-	}
-	return err
-}
-
-func hasDictionary(field arrow.Field) bool {
-	switch t := field.Type.(type) {
-	case arrow.ExtensionType:
-		return hasDictionary(arrow.Field{Type: t.StorageType()})
-	case arrow.NestedType:
-		return slices.ContainsFunc(t.Fields(), hasDictionary)
-	}
-	return field.Type.ID() == arrow.DICTIONARY
-}
-
-func (e *encoder) writeFigures(figures wire.Figures) error {
+func writeFigures(encoder *Encoder, figures wire.Figures) error {
 	text, err := json.Marshal(figures)
 	if err != nil {
 		return err
 	}
-	builder := array.NewRecordBuilder(memory.DefaultAllocator, e.schema)
-	defer builder.Release()
-	empty := builder.NewRecordBatch()
-	defer empty.Release()
-	metadata := arrow.NewMetadata([]string{figuresKey}, []string{string(text)})
-	closing := array.NewRecordBatchWithMetadata(e.schema, empty.Columns(), 0, metadata)
-	defer closing.Release()
-	return e.writeRecord(closing)
+	return encoder.WriteEmpty(map[string]string{figuresKey: string(text)})
 }
 
-func (e *encoder) fail(cause error) {
+func (e framer) fail(cause error) {
 	failure := wire.ErrorOf(cause)
 	if len(failure.Message) > maxFailureText {
 		failure.Message = strings.ToValidUTF8(failure.Message[:maxFailureText], "") + "..."
@@ -165,19 +122,12 @@ func (e *encoder) fail(cause error) {
 	_ = e.out.Flush()
 }
 
-func (e *encoder) writeLength(n int) {
+func (e framer) writeLength(n int) {
 	_, _ = e.out.Write(binary.LittleEndian.AppendUint32(nil, uint32(n)))
 }
 
-func (e *encoder) Start() error { return nil }
-func (e *encoder) Close() error { return nil }
-
-// WritePayload writes a message whose marker has been sent, and the next marker.
-func (e *encoder) WritePayload(payload ipc.Payload) error {
-	if e.skipSchema {
-		e.skipSchema = false
-		return nil
-	}
+// writePayload writes a message whose marker has been sent, and the next marker.
+func (e framer) writePayload(payload ipc.Payload) error {
 	meta := payload.Meta()
 	defer meta.Release()
 	var zeros [8]byte

@@ -30,21 +30,30 @@ const (
 	maxConnections = 4096
 )
 
+// The protocols that a TLS handshake can settle on.
+const (
+	http1 = "http/1.1"
+	http2 = "h2"
+)
+
 // Listen says where to listen and who may connect.
 type Listen struct {
 	// Socket is a path; empty means the default socket.
 	Socket string
-	// Stats and HTTP are HOST:PORT; empty or "off" means none.
-	Stats, HTTP string
-	Token       string
+	// Stats, HTTP and Flight are HOST:PORT; empty or "off" means none.
+	Stats, HTTP, Flight string
+	Token               string
+	// TLSCert and TLSKey are PEM files. With them, every TCP listener speaks TLS.
+	TLSCert, TLSKey string
 }
 
-// A Door is a TCP listener for a protocol that does not deal in rows.
+// A Door is a TCP listener for an HTTP protocol that does not deal in rows.
 type Door struct {
 	// Name is its flag, without the dashes.
 	Name     string
 	HostPort string
-	// ServeConn checks the token itself, and returns when ctx ends.
+	// ServeConn checks the token itself, and returns when ctx ends. Any TLS
+	// handshake is done by the time it is called.
 	ServeConn func(ctx context.Context, conn net.Conn)
 }
 
@@ -66,10 +75,10 @@ type Config struct {
 	IdleFor time.Duration
 }
 
-// Addresses are where a daemon listens, as clients name them: unix:///path
-// and http://host:port. A listener that is off has none.
+// Addresses are where a daemon listens, as clients name them: unix:///path,
+// http://host:port and so on. A listener that is off has none.
 type Addresses struct {
-	Socket, Stats, HTTP string
+	Socket, Stats, HTTP, Flight string
 	// Doors is keyed by name.
 	Doors map[string]string
 }
@@ -79,6 +88,10 @@ type Server struct {
 	config    Config
 	addresses Addresses
 	listeners []net.Listener
+	// certificate is nil without TLS.
+	certificate *certificate
+	// opened holds clients back until every listener is open, so that an answer from one vouches for all.
+	opened chan struct{}
 	// serving ends when Close is called, and lingering a little later.
 	serving, lingering context.Context
 	stop               context.CancelCauseFunc
@@ -92,7 +105,11 @@ func Start(service rows.Service, config Config) (*Server, error) {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	config.OpenFiles = cmp.Or(config.OpenFiles, openFilesLimit())
 	config.StallFor = cmp.Or(config.StallFor, defaultStallFor)
-	s := &Server{config: config}
+	certificate, err := loadCertificate(config.Listen, config.Logger)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{config: config, certificate: certificate, opened: make(chan struct{})}
 	s.serving, s.stop = context.WithCancelCause(context.Background())
 	s.lingering, s.hangUp = context.WithCancel(context.Background())
 
@@ -101,7 +118,10 @@ func Start(service rows.Service, config Config) (*Server, error) {
 		StallFor: config.StallFor,
 		Logger:   config.Logger,
 	}
-	err := s.openSocket(service, web)
+	err = s.openSocket(service, web)
+	if err == nil {
+		s.addresses.Flight, err = s.openFlight(service, web)
+	}
 	if err == nil {
 		s.addresses.HTTP, err = s.openHTTP("http", config.HTTP, web)
 	}
@@ -115,6 +135,7 @@ func Start(service rows.Service, config Config) (*Server, error) {
 			s.addresses.Doors[door.Name], err = s.openDoor(door)
 		}
 	}
+	close(s.opened)
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -163,7 +184,7 @@ func (s *Server) openSocket(service rows.Service, config httpd.Config) error {
 		default:
 			web.ServeConn(s.serving, conn, []byte{first})
 		}
-	})
+	}, s.refuse)
 	return nil
 }
 
@@ -175,8 +196,10 @@ func (s *Server) firstByte(conn net.Conn) (byte, error) {
 	return first[0], err
 }
 
+func isOff(hostPort string) bool { return hostPort == "" || hostPort == "off" }
+
 func (s *Server) openHTTP(name, hostPort string, config httpd.Config) (url string, err error) {
-	if hostPort == "" || hostPort == "off" {
+	if isOff(hostPort) {
 		return "", nil
 	}
 	config.Token = s.config.Token
@@ -187,24 +210,36 @@ func (s *Server) openHTTP(name, hostPort string, config httpd.Config) (url strin
 }
 
 func (s *Server) openDoor(door Door) (url string, err error) {
+	where, err := s.openTCP(door, http1, s.secure(http1, s.refuse))
+	if s.certificate != nil {
+		return address.HTTPS + "://" + where, err
+	}
+	return address.HTTP + "://" + where, err
+}
+
+func (s *Server) openTCP(door Door, protocol string, refuse func(net.Conn)) (hostPort string, err error) {
 	listener, err := listenTCP(door.HostPort, s.config.Token != "")
 	if err != nil {
 		return "", fmt.Errorf("--%s %s: %w", door.Name, door.HostPort, err)
 	}
-	s.serve(listener, func(conn net.Conn) { door.ServeConn(s.serving, conn) })
-	return "http://" + listener.Addr().String(), nil
+	s.serve(listener, s.secure(protocol, func(conn net.Conn) { door.ServeConn(s.serving, conn) }), refuse)
+	return listener.Addr().String(), nil
 }
 
-// serve accepts connections in the background. Each listener has its own
-// limit, so that strangers on a port cannot lock out the socket's owner.
-func (s *Server) serve(listener net.Listener, handle func(net.Conn)) {
+// connectionLimit applies to each listener, so that strangers on a port cannot
+// lock out the socket's owner.
+func (s *Server) connectionLimit() int { return min(maxConnections, s.config.OpenFiles/3) }
+
+func (s *Server) refuse(conn net.Conn) {
+	httpd.Refuse(conn, fault.New(fault.Busy, "the daemon is at its limit of %d connections on this address", s.connectionLimit()))
+}
+
+// serve accepts connections in the background.
+func (s *Server) serve(listener net.Listener, handle, refuse func(net.Conn)) {
 	s.listeners = append(s.listeners, listener)
-	limit := min(maxConnections, s.config.OpenFiles/3)
-	slots, refusals := make(chan struct{}, limit), make(chan struct{}, maxRefusals)
-	refuse := func(conn net.Conn) {
-		httpd.Refuse(conn, fault.New(fault.Busy, "the daemon is at its limit of %d connections on this address", limit))
-	}
+	slots, refusals := make(chan struct{}, s.connectionLimit()), make(chan struct{}, maxRefusals)
 	s.goroutines.Go(func() {
+		<-s.opened
 		for {
 			conn, err := listener.Accept()
 			if errors.Is(err, net.ErrClosed) {

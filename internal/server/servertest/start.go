@@ -32,6 +32,7 @@ func Start(t testing.TB, service *Service, config server.Config) *server.Server 
 	t.Helper()
 	config.Socket = cmp.Or(config.Socket, SocketPath(t))
 	config.HTTP = cmp.Or(config.HTTP, "127.0.0.1:0")
+	config.Flight = cmp.Or(config.Flight, "127.0.0.1:0")
 	config.Stats = cmp.Or(config.Stats, "127.0.0.1:0")
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	s, err := server.Start(service, config)

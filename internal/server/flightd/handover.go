@@ -1,0 +1,55 @@
+package flightd
+
+import (
+	"net"
+	"sync"
+)
+
+// handover is the listener that gRPC insists on. Its connections come from the
+// daemon's own, with their limit and TLS already applied.
+type handover struct {
+	conns  chan net.Conn
+	closed chan struct{}
+	once   sync.Once
+}
+
+func newHandover() *handover {
+	return &handover{conns: make(chan net.Conn), closed: make(chan struct{})}
+}
+
+// give returns when the connection has been closed, or will never be taken.
+func (h *handover) give(conn net.Conn) {
+	given := &givenConn{Conn: conn, closed: make(chan struct{})}
+	select {
+	case h.conns <- given:
+		<-given.closed
+	case <-h.closed:
+	}
+}
+
+func (h *handover) Accept() (net.Conn, error) {
+	select {
+	case conn := <-h.conns:
+		return conn, nil
+	case <-h.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (h *handover) Close() error {
+	h.once.Do(func() { close(h.closed) })
+	return nil
+}
+
+func (h *handover) Addr() net.Addr { return &net.TCPAddr{} }
+
+type givenConn struct {
+	net.Conn
+	closed chan struct{}
+	once   sync.Once
+}
+
+func (c *givenConn) Close() error {
+	defer c.once.Do(func() { close(c.closed) })
+	return c.Conn.Close()
+}

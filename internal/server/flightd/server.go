@@ -1,0 +1,142 @@
+// Package flightd serves Arrow Flight. docs/http.md describes the calls.
+package flightd
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"log/slog"
+	"net"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
+
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/flightproto"
+	"github.com/cached/cached/internal/rows"
+	"github.com/cached/cached/internal/wire"
+)
+
+const (
+	// envelopeBytes leave room for the message around the largest request.
+	envelopeBytes  = 1 << 10
+	maxHeaderBytes = 32 << 10
+	maxCalls       = 1024 // on one connection
+	prefaceTimeout = time.Minute
+	idleTimeout    = 2 * time.Minute
+	writeBytes     = 256 << 10
+)
+
+// An Action takes JSON and gives JSON.
+type Action func(ctx context.Context, request []byte) ([]byte, error)
+
+// Config says what to serve besides rows, and to whom.
+type Config struct {
+	Actions map[string]Action
+	// Token, if set, is asked of every call.
+	Token string
+	// StallFor is how long a scan waits for a client that reads nothing.
+	StallFor time.Duration
+	Logger   *slog.Logger
+}
+
+// Server serves connections that its owner accepts.
+type Server struct {
+	flight.BaseFlightServer
+	service rows.Service
+	config  Config
+	// serving ends when the daemon shuts down.
+	serving  context.Context
+	accepted *handover
+	scans    sync.WaitGroup
+}
+
+// New returns a server that works until serving ends. Its owner must call Run.
+func New(serving context.Context, service rows.Service, config Config) *Server {
+	return &Server{service: service, config: config, serving: serving, accepted: newHandover()}
+}
+
+// Run returns once the daemon is shutting down and every connection and scan has ended.
+func (s *Server) Run() {
+	server := grpc.NewServer(
+		grpc.InTapHandle(s.checkToken),
+		grpc.UnaryInterceptor(s.aroundUnary),
+		grpc.StreamInterceptor(s.aroundStream),
+		grpc.MaxRecvMsgSize(wire.MaxRequestBytes+envelopeBytes),
+		grpc.MaxHeaderListSize(maxHeaderBytes),
+		grpc.MaxConcurrentStreams(maxCalls),
+		grpc.ConnectionTimeout(prefaceTimeout),
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout}),
+		grpc.WriteBufferSize(writeBytes),
+	)
+	flight.RegisterFlightServiceServer(server, s)
+	context.AfterFunc(s.serving, server.GracefulStop)
+	_ = server.Serve(s.accepted)
+	s.scans.Wait()
+}
+
+// ServeConn returns when gRPC is done with the connection.
+func (s *Server) ServeConn(_ context.Context, conn net.Conn) { s.accepted.give(conn) }
+
+// checkToken runs before any of a call's messages is read.
+func (s *Server) checkToken(ctx context.Context, call *tap.Info) (context.Context, error) {
+	if s.config.Token == "" {
+		return ctx, nil
+	}
+	want := sha256.Sum256([]byte(s.config.Token))
+	for _, header := range call.Header.Get("authorization") {
+		scheme, token, _ := strings.Cut(header, " ")
+		got := sha256.Sum256([]byte(strings.TrimSpace(token)))
+		if subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer") {
+			return ctx, nil
+		}
+	}
+	return ctx, flightproto.Status(fault.New(fault.Unauthorized,
+		"the daemon's token is missing or wrong: set CACHED_TOKEN, or send the header authorization: Bearer"))
+}
+
+func (s *Server) aroundUnary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
+	err = s.answer(ctx, func(ctx context.Context) (err error) {
+		reply, err = handle(ctx, request)
+		return err
+	})
+	return reply, err
+}
+
+func (s *Server) aroundStream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	return s.answer(stream.Context(), func(ctx context.Context) error { return handle(server, boundStream{stream, ctx}) })
+}
+
+// answer runs a handler until its client leaves or the daemon shuts down, and translates its failure.
+func (s *Server) answer(ctx context.Context, handle func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.serving, cancel)()
+	err := func() (err error) {
+		defer fault.Recover(&err)
+		return handle(ctx)
+	}()
+	if _, isStatus := status.FromError(err); isStatus {
+		return err
+	}
+	if s.serving.Err() != nil {
+		err = context.Cause(s.serving)
+	}
+	if fault.Is(err, fault.Internal) {
+		s.config.Logger.Error("a request failed", "error", err)
+	}
+	return flightproto.Status(err)
+}
+
+type boundStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s boundStream) Context() context.Context { return s.ctx }
