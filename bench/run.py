@@ -10,7 +10,7 @@ from pathlib import Path
 from bench import suites
 from bench.harness import report
 from bench.harness.bench import FULL_ROWS, Bench
-from bench.harness.measure import Result
+from bench.harness.measure import Figure, Result
 from bench.harness.processes import ROOT, isolated_environment
 
 
@@ -29,7 +29,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--runs", type=positive, default=env("BENCH_RUNS", 5), help="timed runs, or $BENCH_RUNS")
     parser.add_argument("--data", type=Path, default=env("BENCH_DATA", ROOT / "bench/data"), help="or $BENCH_DATA")
     parser.add_argument("--json", type=Path, help="where to write the results (default results.json under --data)")
-    parser.add_argument("--check", action="store_true", help='exit with status 1 if an "at least" target is missed')
+    parser.add_argument("--match", default="", help="in the suites of Python workers, only rows that match this regex")
+    parser.add_argument("--check", action="store_true", help="exit with status 1 if a target is missed")
     arguments = parser.parse_args()
     if unknown := sorted(set(arguments.suites) - set(known)):
         parser.error(f"no suite is called {unknown[0]}: choose from {', '.join(known)}")
@@ -50,14 +51,17 @@ def main() -> int:
     data = arguments.data.resolve()
     destination = arguments.json or data / "results.json"
     results: list[Result] = []
+    figures: list[Figure] = []
     for name in arguments.suites:
-        bench = Bench(name, arguments.rows, arguments.runs, data)
+        bench = Bench(name, arguments.rows, arguments.runs, data, match=arguments.match)
         importlib.import_module(f"{suites.__name__}.{name}").run(bench)
         results += bench.results
-        report.write_json(destination, arguments.rows, results)
+        figures += bench.figures
+        report.write_json(destination, arguments.rows, results, figures)
 
-    targeted = [result for result in results if result.at_least is not None]
-    met = sum(result.met for result in targeted)
+    targeted = [result.met for result in results if result.at_least is not None]
+    targeted += [figure.met for figure in figures if figure.at_most is not None]
+    met = sum(targeted)
     print(f"{met} of {len(targeted)} targets met; the results are in {destination}")
     return 1 if arguments.check and met < len(targeted) else 0
 

@@ -1,6 +1,7 @@
 """What a suite is given: data, servers, and a place to put its results."""
 
 import contextlib
+import re
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
@@ -8,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench.harness import report, servers
-from bench.harness.measure import Clock, Contender, Result, take_turns
+from bench.harness.measure import Clock, Contender, Figure, Result, take_turns
 from bench.harness.processes import TOOL
 
 BUCKET = "lake"
@@ -24,6 +25,12 @@ class Bench:
     runs: int
     data: Path
     results: list[Result] = field(default_factory=list)
+    figures: list[Figure] = field(default_factory=list)
+    match: str = ""
+
+    def wants(self, work: str) -> bool:
+        """Say whether --match picks this row."""
+        return re.search(self.match, work, re.IGNORECASE) is not None
 
     @property
     def bucket(self) -> Path:
@@ -79,3 +86,8 @@ class Bench:
         self.results.append(result)
         print(report.describe(result), flush=True)
         return result
+
+    def record(self, name: str, value: float, unit: str, *, at_most: float | None = None) -> None:
+        """Report a measurement that has no peer."""
+        self.figures.append(Figure(self.suite, name, value, unit, at_most))
+        print(report.describe_figure(self.figures[-1]), flush=True)

@@ -5,7 +5,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from bench.harness.processes import TOOL, Command, worker
 from bench.harness.servers import SlowStore
@@ -19,6 +19,8 @@ class Sample:
     cpu_seconds: float
     # What the work computed. It must equal that of every other contender in the round.
     answer: object
+    # Spent meanwhile by the daemon, if the contender has one.
+    daemon_cpu_seconds: float = 0
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,21 @@ class Contender:
     prepare: Callable[[], None] = lambda: None
 
 
-def in_python(name: str, work: Callable[[int], object], prepare: Callable[[], None] = lambda: None) -> Contender:
-    """Time a function in this process. What it returns is its answer."""
+def in_python(
+    name: str,
+    work: Callable[[int], object],
+    prepare: Callable[[], None] = lambda: None,
+    *,
+    digest: Callable[[Any], object] = lambda result: result,
+    daemon_cpu: Callable[[], float] = lambda: 0,
+) -> Contender:
+    """Time a function in this process. Its answer is the `digest` of what it returns, which is not timed."""
 
     def run(round_: int) -> Sample:
-        wall, cpu = time.perf_counter(), time.process_time()
-        answer = work(round_)
-        return Sample(time.perf_counter() - wall, time.process_time() - cpu, answer)
+        daemon, cpu, wall = daemon_cpu(), time.process_time(), time.perf_counter()
+        result = work(round_)
+        wall, cpu, daemon = time.perf_counter() - wall, time.process_time() - cpu, daemon_cpu() - daemon
+        return Sample(wall, cpu, digest(result), daemon)
 
     return Contender(name, run, prepare)
 
@@ -60,6 +70,8 @@ class Timing:
 
     name: str
     seconds: list[float] = field(default_factory=list)
+    cpu_seconds: list[float] = field(default_factory=list)
+    daemon_cpu_seconds: list[float] = field(default_factory=list)
     # The slow store's counts for each run, if the work uses one.
     store: list[dict[str, int]] = field(default_factory=list)
 
@@ -93,6 +105,21 @@ class Result:
         return self.at_least is None or self.ratio >= self.at_least
 
 
+@dataclass(frozen=True)
+class Figure:
+    """A measurement that has no peer."""
+
+    suite: str
+    name: str
+    value: float
+    unit: str
+    at_most: float | None
+
+    @property
+    def met(self) -> bool:
+        return self.at_most is None or self.value <= self.at_most
+
+
 class AnswersDiffer(Exception):
     """Two contenders computed different things, so their times mean nothing."""
 
@@ -116,6 +143,8 @@ def take_turns(
                 )
             if round_ >= warmups:
                 timing.seconds.append(sample.seconds if clock == "wall" else sample.cpu_seconds)
+                timing.cpu_seconds.append(sample.cpu_seconds)
+                timing.daemon_cpu_seconds.append(sample.daemon_cpu_seconds)
                 if store:
                     timing.store.append(store.counts())
     return timings

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
-from bench.harness.measure import Result, Timing
+from bench.harness.measure import Figure, Result, Timing
 
 PEERS = ("pyarrow", "polars", "duckdb")
 
@@ -26,8 +26,18 @@ def describe(result: Result) -> str:
     return "\n".join([*lines, verdict, ""])
 
 
+def describe_figure(figure: Figure) -> str:
+    text = f"{figure.suite}: {figure.name}: {figure.value:,.2f} {figure.unit}"
+    if figure.at_most is not None:
+        text += f"; at most {figure.at_most:g}: {'met' if figure.met else 'MISSED'}"
+    return text
+
+
 def _figures(timing: Timing) -> str:
     text = f"{timing.median * 1000:9.1f} ms  spread {timing.spread:4.0%}"
+    text += f"  CPU {statistics.median(timing.cpu_seconds) * 1000:.0f} ms"
+    if any(timing.daemon_cpu_seconds):
+        text += f" + daemon {statistics.median(timing.daemon_cpu_seconds) * 1000:.0f} ms"
     if timing.store:
         requests, size = (statistics.median(run[name] for run in timing.store) for name in ("requests", "bytes"))
         text += f"  store: {requests:g} requests, {size / 1e6:.1f} MB"
@@ -48,11 +58,12 @@ def machine() -> dict[str, str]:
     }
 
 
-def write_json(path: Path, rows: int, results: Sequence[Result]) -> None:
+def write_json(path: Path, rows: int, results: Sequence[Result], figures: Sequence[Figure]) -> None:
     document = {
         "machine": machine(),
         "rows": rows,
         "results": [dataclasses.asdict(result) | {"ratio": result.ratio, "met": result.met} for result in results],
+        "figures": [dataclasses.asdict(figure) | {"met": figure.met} for figure in figures],
     }
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(document, indent=2) + "\n")
