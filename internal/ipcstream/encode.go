@@ -1,7 +1,6 @@
 package ipcstream
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -29,15 +28,15 @@ func (e *Encoder) WriteSchema() error {
 	return e.out.send(schema)
 }
 
-// Write sends the pieces of one batch, and the dictionaries that they share.
+// Write sends a batch in pieces of about pieceBytes, or whole if that is 0.
 // It keeps no ipc.Writer that has seen a dictionary: that would compare the
 // next batch's dictionary with this one, whose memory has been reused by then.
-func (e *Encoder) Write(pieces iter.Seq[arrow.RecordBatch]) (err error) {
+func (e *Encoder) Write(record arrow.RecordBatch, pieceBytes int64) (err error) {
 	if e.writer == nil {
 		e.writer = ipc.NewWriterWithPayloadWriter(&e.out, ipc.WithSchema(e.schema))
 		e.out.skipSchema = true
 	}
-	for piece := range pieces {
+	for piece := range pieces(record, pieceBytes) {
 		if err = e.writer.Write(piece); err != nil {
 			return err
 		}
@@ -57,11 +56,7 @@ func (e *Encoder) WriteEmpty(metadata map[string]string) error {
 	defer empty.Release()
 	closing := array.NewRecordBatchWithMetadata(e.schema, empty.Columns(), 0, arrow.MetadataFrom(metadata))
 	defer closing.Release()
-	return e.Write(only(closing))
-}
-
-func only(record arrow.RecordBatch) iter.Seq[arrow.RecordBatch] {
-	return slices.Values([]arrow.RecordBatch{record})
+	return e.Write(closing, 0)
 }
 
 func hasDictionary(field arrow.Field) bool {

@@ -4,7 +4,8 @@
 // Arrow readers accept a stream that stops between two messages, and refuse
 // one that stops inside a message. So the marker that opens each message is
 // sent with the end of the message before it: wherever the writer pauses, or
-// is killed, the stream stands inside a message.
+// is killed, the stream stands inside a message. To keep it so, every write but
+// the last ends 4 bytes past a multiple of 8, where no message ends.
 package ipcstream
 
 import (
@@ -39,6 +40,8 @@ const (
 	maxFailureText = 8 << 10
 	// Buffers smaller than this are gathered; larger ones are written in place.
 	gatherBytes = 64 << 10
+	// pieceBytes spares a reader from holding a whole row group at once.
+	pieceBytes = 8 << 20
 )
 
 var gatherers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, gatherBytes) }}
@@ -62,6 +65,7 @@ func write(w io.Writer, stream rows.Stream, figures bool) error {
 	// A bufio.Writer keeps its first error, so Flush reports for every write.
 	e := framer{out}
 	_, _ = out.WriteString(marker)
+	_ = out.Flush()
 	if err := e.copyRows(stream, figures); err != nil {
 		e.fail(err)
 		return err
@@ -97,7 +101,7 @@ func (e framer) copyRows(stream rows.Stream, figures bool) (err error) {
 
 func (e framer) writeBatch(encoder *Encoder, batch rows.Batch) error {
 	defer batch.Release()
-	if err := encoder.Write(only(batch.Record())); err != nil {
+	if err := encoder.Write(batch.Record(), pieceBytes); err != nil {
 		return err
 	}
 	return e.out.Flush()
@@ -133,7 +137,7 @@ func (e framer) writePayload(payload ipc.Payload) error {
 	var zeros [8]byte
 	padding := -meta.Len() & 7
 	e.writeLength(meta.Len() + padding)
-	_, _ = e.out.Write(meta.Bytes())
+	_, _ = inPlace{e.out}.Write(meta.Bytes())
 	_, _ = e.out.Write(zeros[:padding])
 	if err := payload.SerializeBody(inPlace{e.out}); err != nil {
 		return err
@@ -143,15 +147,21 @@ func (e framer) writePayload(payload ipc.Payload) error {
 }
 
 // inPlace flushes before a large buffer, which bufio then passes on uncopied.
+// Both of those writes are of whole 8-byte words.
 type inPlace struct{ *bufio.Writer }
 
 func (w inPlace) Write(p []byte) (int, error) {
-	if len(p) > gatherBytes {
-		if err := w.Flush(); err != nil {
-			return 0, err
-		}
+	size := len(p)
+	if size > gatherBytes {
+		head := -w.Buffered() & 7
+		tail := head + (size-head)&^7
+		_, _ = w.Writer.Write(p[:head])
+		_ = w.Flush()
+		_, _ = w.Writer.Write(p[head:tail])
+		p = p[tail:]
 	}
-	return w.Writer.Write(p)
+	_, err := w.Writer.Write(p)
+	return size, err
 }
 
 // EncodeSchema returns an IPC stream that has a schema and no batches.

@@ -55,6 +55,8 @@ type Door struct {
 	// ServeConn checks the token itself, and returns when ctx ends. Any TLS
 	// handshake is done by the time it is called.
 	ServeConn func(ctx context.Context, conn net.Conn)
+	// Close, if set, is called once every connection has ended.
+	Close func()
 }
 
 // Config says what to serve and where.
@@ -105,11 +107,7 @@ func Start(service rows.Service, config Config) (*Server, error) {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	config.OpenFiles = cmp.Or(config.OpenFiles, openFilesLimit())
 	config.StallFor = cmp.Or(config.StallFor, defaultStallFor)
-	certificate, err := loadCertificate(config.Listen, config.Logger)
-	if err != nil {
-		return nil, err
-	}
-	s := &Server{config: config, certificate: certificate, opened: make(chan struct{})}
+	s := &Server{config: config, opened: make(chan struct{})}
 	s.serving, s.stop = context.WithCancelCause(context.Background())
 	s.lingering, s.hangUp = context.WithCancel(context.Background())
 
@@ -118,7 +116,10 @@ func Start(service rows.Service, config Config) (*Server, error) {
 		StallFor: config.StallFor,
 		Logger:   config.Logger,
 	}
-	err = s.openSocket(service, web)
+	var err error
+	if s.certificate, err = loadCertificate(config.Listen, config.Logger); err == nil {
+		err = s.openSocket(service, web)
+	}
 	if err == nil {
 		s.addresses.Flight, err = s.openFlight(service, web)
 	}
@@ -156,6 +157,11 @@ func (s *Server) Close() (err error) {
 		defer s.hangUp()
 		defer time.AfterFunc(shutdownGrace, s.hangUp).Stop()
 		s.goroutines.Wait()
+		for _, door := range s.config.Doors {
+			if door.Close != nil {
+				door.Close()
+			}
+		}
 	})
 	return err
 }

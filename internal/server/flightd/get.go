@@ -16,6 +16,10 @@ import (
 	"github.com/cached/cached/internal/wire"
 )
 
+// pieceBytes keeps messages under the 4 MiB that gRPC clients take by default,
+// and bounds the copies that gRPC makes outside the budget.
+const pieceBytes = 2 << 20
+
 // DoGet sends the rows of a plan's ticket, or of a JSON request in its place.
 func (s *Server) DoGet(ticket *flight.Ticket, out flight.FlightService_DoGetServer) error {
 	var request wire.Request
@@ -74,7 +78,7 @@ func (s *Server) scan(ctx context.Context, request wire.Request, to *sender) (er
 
 func sendBatch(encoder *ipcstream.Encoder, batch rows.Batch) error {
 	defer batch.Release()
-	return encoder.Write(pieces(batch.Record()))
+	return encoder.Write(batch.Record(), pieceBytes)
 }
 
 // A sender wraps IPC messages as Flight's.

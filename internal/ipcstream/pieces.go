@@ -1,4 +1,4 @@
-package flightd
+package ipcstream
 
 import (
 	"iter"
@@ -12,12 +12,12 @@ import (
 	"github.com/cached/cached/internal/flat"
 )
 
-// pieceBytes keeps messages under the 4 MiB that gRPC clients take by default,
-// and bounds the copies that gRPC makes outside the budget.
-const pieceBytes = 2 << 20
-
-// pieces cuts a record into runs of at most pieceBytes, or of one row.
-func pieces(record arrow.RecordBatch) iter.Seq[arrow.RecordBatch] {
+// pieces cuts a record into runs of at most pieceBytes, or of one row. With
+// pieceBytes 0 it leaves the record whole.
+func pieces(record arrow.RecordBatch, pieceBytes int64) iter.Seq[arrow.RecordBatch] {
+	if pieceBytes == 0 {
+		return slices.Values([]arrow.RecordBatch{record})
+	}
 	var cut func(from, to int64, yield func(arrow.RecordBatch) bool) bool
 	cut = func(from, to int64, yield func(arrow.RecordBatch) bool) bool {
 		columns, size := make([]arrow.Array, record.NumCols()), int64(0)
