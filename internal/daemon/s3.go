@@ -1,10 +1,31 @@
 package daemon
 
 import (
+	"cmp"
+	"log/slog"
+	"net"
+
+	"github.com/cached/cached/internal/bytecache"
+	"github.com/cached/cached/internal/catalog"
 	"github.com/cached/cached/internal/scan"
 	"github.com/cached/cached/internal/server"
+	"github.com/cached/cached/internal/server/s3api"
 	"github.com/cached/cached/store"
 )
 
 // s3Doors returns the S3 endpoint, if the daemon has one.
-func s3Doors(Config, *scan.Engine, *store.Store) []server.Door { return nil }
+func s3Doors(config Config, engine *scan.Engine, objects *store.Store) []server.Door {
+	if config.S3 == "" || config.S3 == "off" {
+		return nil
+	}
+	names, bytes, logger := catalog.New(objects), bytecache.New(objects, engine.Cache()), cmp.Or(config.Logger, slog.Default())
+	if len(names.Buckets()) == 0 {
+		logger.Warn("the S3 endpoint has nothing to serve: no --root starts with s3://")
+	}
+	host, _, _ := net.SplitHostPort(config.S3)
+	endpoint := s3api.New(s3api.Config{Catalog: names, Bytes: bytes, Secret: config.Token, Host: host, Logger: logger})
+	return []server.Door{{Name: "s3", HostPort: config.S3, ServeConn: endpoint.ServeConn, Close: func() {
+		names.Close()
+		bytes.Close()
+	}}}
+}

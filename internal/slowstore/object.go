@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cached/cached/internal/s3proto"
 	"github.com/cached/cached/store"
 )
 
@@ -34,7 +35,7 @@ func (s *Server) serveObject(w http.ResponseWriter, r *http.Request, request Req
 		return
 	}
 	header, status := w.Header(), http.StatusOK
-	start, end, isRange := parseRange(request.Range, obj.Size)
+	start, end, isRange := s3proto.ParseRange(request.Range, obj.Size)
 	if isRange {
 		if start >= end {
 			header.Set("Content-Range", fmt.Sprintf("bytes */%d", obj.Size))
@@ -63,24 +64,6 @@ func (s *Server) serveObject(w http.ResponseWriter, r *http.Request, request Req
 		_ = http.NewResponseController(w).Flush()
 		abort(r.Context(), fault)
 	}
-}
-
-// parseRange follows S3 in ignoring a header that is not one valid range.
-func parseRange(header string, size int64) (start, end int64, ok bool) {
-	spec, inBytes := strings.CutPrefix(header, "bytes=")
-	firstText, lastText, dashed := strings.Cut(spec, "-")
-	first, firstErr := strconv.ParseInt(firstText, 10, 64)
-	last, lastErr := strconv.ParseInt(lastText, 10, 64)
-	switch {
-	case !inBytes || !dashed:
-	case firstText == "" && lastErr == nil && last >= 0:
-		return max(0, size-last), size, true
-	case firstErr == nil && lastText == "":
-		return first, size, true
-	case firstErr == nil && lastErr == nil && first <= last:
-		return first, min(last, size-1) + 1, true
-	}
-	return 0, size, false
 }
 
 func (s *Server) send(ctx context.Context, w http.ResponseWriter, obj store.Object, off, length int64) error {

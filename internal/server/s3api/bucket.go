@@ -1,0 +1,45 @@
+package s3api
+
+import (
+	"net/http"
+	"net/url"
+
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/s3proto"
+	"github.com/cached/cached/store"
+)
+
+func (s *Server) serveBucket(w http.ResponseWriter, r *http.Request, bucket string, query url.Values) (err error) {
+	w.Header().Set("X-Amz-Bucket-Region", s3proto.Region)
+	switch {
+	case r.Method == http.MethodHead:
+		err = s.config.Catalog.ProbeBucket(r.Context(), bucket)
+	case query.Has("location"):
+		if err = s.config.Catalog.ProbeBucket(r.Context(), bucket); err == nil {
+			s3proto.WriteLocation(w)
+		}
+	default:
+		err = s.list(w, r, bucket, query)
+	}
+	if fault.Is(err, fault.NotFound) {
+		return refuse(http.StatusNotFound, "NoSuchBucket", "%v", err)
+	}
+	return err
+}
+
+func (s *Server) list(w http.ResponseWriter, r *http.Request, bucket string, parameters url.Values) error {
+	query, err := s3proto.ParseListQuery(parameters)
+	if err != nil {
+		return err
+	}
+	var page store.Page
+	if query.MaxKeys == 0 {
+		err = s.config.Catalog.ProbeBucket(r.Context(), bucket)
+	} else {
+		page, err = s.config.Catalog.List(r.Context(), bucket, query.ListRequest)
+	}
+	if err == nil {
+		query.WritePage(w, bucket, "s3://"+bucket+"/", page)
+	}
+	return err
+}

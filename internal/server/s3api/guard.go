@@ -1,0 +1,39 @@
+package s3api
+
+import (
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/cached/cached/internal/fault"
+)
+
+// guard refuses unsigned requests if there is a secret, and web pages of other origins always.
+func (s *Server) guard(r *http.Request) error {
+	switch {
+	case isFromAnotherPage(r):
+		return fault.New(fault.Forbidden, "requests from another origin are refused")
+	case s.config.Secret != "":
+		return checkSignature(r, s.config.Secret)
+	case !s.isOwnName((&url.URL{Host: r.Host}).Hostname()):
+		return fault.New(fault.Forbidden, "the host %q is refused: without a token, use localhost or an IP address, and path-style addressing", r.Host)
+	}
+	return nil
+}
+
+// isFromAnotherPage counts links too: no page has reason to send its reader to an object.
+func isFromAnotherPage(r *http.Request) bool {
+	if site := r.Header.Get("Sec-Fetch-Site"); site != "" && site != "none" && site != "same-origin" {
+		return true
+	}
+	origin := r.Header.Get("Origin")
+	_, host, _ := strings.Cut(origin, "://")
+	return origin != "" && !strings.EqualFold(host, r.Host)
+}
+
+// isOwnName is false for a name that a page could have pointed at this machine.
+func (s *Server) isOwnName(name string) bool {
+	_, err := netip.ParseAddr(name)
+	return err == nil || strings.EqualFold(name, "localhost") || strings.EqualFold(name, s.config.Host)
+}

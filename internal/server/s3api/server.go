@@ -1,0 +1,170 @@
+// Package s3api is a read-only, path-style S3 endpoint. It only translates:
+// catalog has the names and versions, and bytecache the bytes. docs/s3.md
+// describes it.
+package s3api
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cached/cached/internal/bytecache"
+	"github.com/cached/cached/internal/catalog"
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/s3proto"
+	"github.com/cached/cached/internal/wire"
+)
+
+const (
+	maxHeaderBytes = 32 << 10
+	maxKeyBytes    = 1024
+	requestTimeout = time.Minute
+	idleTimeout    = 2 * time.Minute
+	// stallTimeout is how long a client may take over one write, of at most writeBytes.
+	stallTimeout, writeBytes = 5 * time.Minute, 1 << 20
+	// maxDrainBytes of a refused upload are read, or its sender would see a reset and not the reason.
+	maxDrainBytes = 64 << 20
+)
+
+// Config says what an endpoint serves, and to whom.
+type Config struct {
+	Catalog *catalog.Catalog
+	Bytes   *bytecache.Cache
+	// Secret, if set, must have signed every request.
+	Secret string
+	// Host is the name that the listener was given. With no secret, requests for
+	// names other than this one and localhost are refused.
+	Host   string
+	Logger *slog.Logger
+}
+
+// Server serves connections that its owner accepts.
+type Server struct {
+	config                 Config
+	requests, failed, sent atomic.Int64
+}
+
+// New returns an endpoint.
+func New(config Config) *Server { return &Server{config: config} }
+
+// Stats returns the totals since New.
+func (s *Server) Stats() wire.S3Stats {
+	ahead := s.config.Bytes.Stats()
+	return wire.S3Stats{
+		Requests: s.requests.Load(), Failed: s.failed.Load(), SentBytes: s.sent.Load(),
+		AheadBytes: ahead.Ahead, AheadUsedBytes: ahead.Used, AheadWastedBytes: ahead.Wasted,
+	}
+}
+
+// ServeConn serves a connection until the client leaves or ctx ends.
+func (s *Server) ServeConn(ctx context.Context, conn net.Conn) {
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	only := &oneConn{conn: conn, address: conn.LocalAddr()}
+	only.open.Add(1)
+	server := &http.Server{
+		Handler:           s,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ErrorLog:          slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelDebug),
+		MaxHeaderBytes:    maxHeaderBytes,
+		ReadHeaderTimeout: requestTimeout,
+		IdleTimeout:       idleTimeout,
+		WriteTimeout:      stallTimeout,
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			if state == http.StateClosed {
+				only.open.Done()
+			}
+		},
+	}
+	_ = server.Serve(only) // it always ends with the listener's error
+}
+
+// oneConn is a listener that gives one connection, and fails once that is closed.
+type oneConn struct {
+	conn    net.Conn
+	address net.Addr
+	open    sync.WaitGroup
+}
+
+func (l *oneConn) Accept() (net.Conn, error) {
+	if conn := l.conn; conn != nil {
+		l.conn = nil
+		return conn, nil
+	}
+	l.open.Wait()
+	return nil, net.ErrClosed
+}
+
+func (l *oneConn) Close() error   { return nil }
+func (l *oneConn) Addr() net.Addr { return l.address }
+
+// ServeHTTP answers one request.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.requests.Add(1)
+	header := w.Header()
+	header.Set("Server", "cached")
+	// A stored page must not run as this origin, where it could read the other objects.
+	header.Set("Content-Security-Policy", "sandbox")
+	header.Set("X-Content-Type-Options", "nosniff")
+	err := s.dispatch(w, r)
+	if err == nil {
+		return
+	}
+	refused := refusalOf(err)
+	if refused.status >= http.StatusInternalServerError && refused.status != http.StatusNotImplemented && r.Context().Err() == nil {
+		s.failed.Add(1)
+		s.config.Logger.Warn("an S3 request failed", "error", err)
+	}
+	if _, begun := errors.AsType[brokenReply](err); begun {
+		panic(http.ErrAbortHandler) // the client sees fewer bytes than it was promised
+	}
+	s3proto.WriteError(w, refused.status, refused.code, refused.message)
+}
+
+func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) (err error) {
+	defer fault.Recover(&err)
+	if err := s.guard(r); err != nil {
+		return err
+	}
+	if r.Method != http.MethodGet && r.Method != http.MethodHead {
+		drain(w, r)
+		w.Header().Set("Allow", "GET, HEAD")
+		return refuse(http.StatusMethodNotAllowed, "MethodNotAllowed", "this endpoint is a read-only cache: send writes to the store itself")
+	}
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return fault.New(fault.BadRequest, "the query is malformed: %w", err)
+	}
+	if err := checkSupported(r, query); err != nil {
+		return err
+	}
+	bucket, key, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	switch {
+	case bucket == "" && key == "":
+		s3proto.WriteBuckets(w, s.config.Catalog.Buckets())
+		return nil
+	case key == "":
+		return s.serveBucket(w, r, bucket, query)
+	case len(key) > maxKeyBytes:
+		return refuse(http.StatusBadRequest, "KeyTooLongError", "a key has at most %d bytes", maxKeyBytes)
+	}
+	uri, err := s.config.Catalog.Resolve(bucket, key)
+	if err != nil {
+		return err
+	}
+	return s.serveObject(w, r, uri, query)
+}
+
+func drain(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get("Expect") == "" {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(requestTimeout))
+		_, _ = io.CopyN(io.Discard, r.Body, maxDrainBytes)
+	}
+}
