@@ -3,13 +3,13 @@ package decode
 import (
 	"encoding/binary"
 	"unicode/utf8"
-	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/cached/cached/internal/mem"
 	"github.com/cached/cached/internal/pageenc"
 	"github.com/cached/cached/internal/recipe"
+	"github.com/cached/cached/internal/simd"
 )
 
 const offsetBytes = 4
@@ -121,9 +121,7 @@ func (a *byteArrays) addFixed(ends []int32, enc encoding, body []byte) error {
 	if err != nil {
 		return err
 	}
-	for i := range ends {
-		ends[i] = int32(start + (i+1)*a.fixedLength)
-	}
+	simd.Sequence(ends, int32(start+a.fixedLength), int32(a.fixedLength))
 	if enc == byteStreamSplit {
 		return pageenc.Unsplit(dst, body, a.fixedLength)
 	}
@@ -136,44 +134,11 @@ func (a *byteArrays) addPlain(ends []int32, body []byte) error {
 	if _, err := a.data.extend(len(body) - len(ends)*lengthPrefix); err != nil {
 		return err
 	}
-	end, ok := copyPrefixed(ends, a.data.bytes, start, body)
-	if !ok {
+	if !simd.CopyPrefixed(ends, a.data.bytes, start, body) {
 		return damaged("a byte array runs past the end of its page")
 	}
-	a.data.truncate(end)
+	a.data.truncate(int(a.bounds()[a.count()]))
 	return nil
-}
-
-// copyPrefixed copies length-prefixed values from src to data[end:], which is
-// as long as src without its prefixes, so that one check covers both.
-func copyPrefixed(ends []int32, data []byte, end int, src []byte) (int, bool) {
-	from, to := unsafe.Pointer(unsafe.SliceData(src)), unsafe.Pointer(unsafe.SliceData(data))
-	at, lastWide := 0, cap(src)-mem.Alignment
-	for i := range ends {
-		length := int(*(*uint32)(unsafe.Add(from, at)))
-		at += lengthPrefix
-		if length > len(data)-end {
-			return 0, false
-		}
-		// A move of fixed size costs less than a branch on the length would.
-		if length <= mem.Alignment && at <= lastWide {
-			move32(unsafe.Add(to, end), unsafe.Add(from, at))
-			move32(unsafe.Add(to, end+32), unsafe.Add(from, at+32))
-		} else {
-			copy(data[end:], src[at:at+length])
-		}
-		at += length
-		end += length
-		ends[i] = int32(end)
-	}
-	return end, true
-}
-
-func move16(dst, src unsafe.Pointer) { *(*[16]byte)(dst) = *(*[16]byte)(src) }
-
-func move32(dst, src unsafe.Pointer) {
-	move16(dst, src)
-	move16(unsafe.Add(dst, 16), unsafe.Add(src, 16))
 }
 
 // readLengths decodes DELTA_LENGTH_BYTE_ARRAY data as far as its joined values.

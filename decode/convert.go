@@ -5,6 +5,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/float16"
 
 	"github.com/cached/cached/internal/recipe"
+	"github.com/cached/cached/internal/simd"
 )
 
 // A widener turns whole stored values into as many Arrow ones.
@@ -78,6 +79,11 @@ func (c *conversion) toInteger(leaf *recipe.Leaf) {
 		c.widen = resizer[int32](c.width)
 	case unsigned:
 		c.widen = resizer[uint64](c.width)
+	case c.width == 16:
+		c.widen = func(dst, stored []byte) error {
+			simd.Extend(as[simd.Uint128](dst), as[int64](stored))
+			return nil
+		}
 	default:
 		c.widen = resizer[int64](c.width)
 	}

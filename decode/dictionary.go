@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/cached/cached/internal/mem"
+	"github.com/cached/cached/internal/simd"
 )
 
 const indexBytes = 4
@@ -56,7 +57,7 @@ func (s *dictionarySink) add(enc encoding, body []byte, count int) (err error) {
 	if enc.usesDictionary() {
 		return s.indices.each(body, count, s.stored, func(indices []uint32) bool {
 			dst = dst[copy(dst, indices):]
-			return allBelow(indices, uint32(s.stored))
+			return int(simd.Max(indices)) < s.stored
 		})
 	}
 	if err := s.page.replace(enc, body, count); err != nil {
@@ -68,15 +69,6 @@ func (s *dictionarySink) add(enc encoding, body []byte, count int) (err error) {
 		}
 	}
 	return nil
-}
-
-func allBelow(indices []uint32, limit uint32) bool {
-	for _, index := range indices {
-		if index >= limit {
-			return false
-		}
-	}
-	return true
 }
 
 func (s *dictionarySink) intern(value []byte) (uint32, error) {

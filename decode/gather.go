@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
 	"github.com/cached/cached/internal/bitpack"
+	"github.com/cached/cached/internal/simd"
 )
 
 // pair is a 16-byte value: a decimal128 or a string view.
@@ -16,43 +17,8 @@ func (r *indexReader) gather(dst, entries []byte, width int, body []byte) error 
 	return r.each(body, len(dst)/width, len(entries)/width, func(indices []uint32) bool {
 		part := dst[:len(indices)*width]
 		dst = dst[len(part):]
-		switch width {
-		case 1:
-			return gatherValues(part, entries, indices)
-		case 2:
-			return gatherValues(as[uint16](part), as[uint16](entries), indices)
-		case 4:
-			return gatherValues(as[uint32](part), as[uint32](entries), indices)
-		case 8:
-			return gatherValues(as[uint64](part), as[uint64](entries), indices)
-		case 16:
-			return gatherValues(as[[16]byte](part), as[[16]byte](entries), indices)
-		default:
-			return gatherBytes(part, entries, width, indices)
-		}
+		return simd.Gather(part, entries, width, indices)
 	})
-}
-
-func gatherValues[T any](dst, entries []T, indices []uint32) bool {
-	dst = dst[:len(indices)]
-	for i, index := range indices {
-		if int(index) >= len(entries) {
-			return false
-		}
-		dst[i] = entries[index]
-	}
-	return true
-}
-
-func gatherBytes(dst, entries []byte, width int, indices []uint32) bool {
-	for i, index := range indices {
-		start := int(index) * width
-		if start >= len(entries) {
-			return false
-		}
-		copy(dst[i*width:], entries[start:start+width])
-	}
-	return true
 }
 
 // spread moves the values at the front of a buffer to their slots, and zeroes

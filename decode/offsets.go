@@ -1,9 +1,8 @@
 package decode
 
 import (
-	"unsafe"
-
 	"github.com/cached/cached/internal/mem"
+	"github.com/cached/cached/internal/simd"
 )
 
 // offsetsSink builds strings and binaries as offsets and data.
@@ -45,32 +44,32 @@ func (s *offsetsSink) add(enc encoding, body []byte, count int) error {
 		}
 		return s.out.add(enc, body, count)
 	}
-	dst, err := s.out.grow(count)
-	if err != nil {
+	if _, err := s.out.grow(count); err != nil {
 		return err
 	}
 	s.waiting += count
+	dst := as[uint32](s.out.offsets.bytes)[s.out.count()+1-count:]
 	return s.indices.each(body, count, s.dictionary.count(), func(indices []uint32) bool {
-		size, ok := holdIndices(dst, indices, s.dictionary.bounds())
-		dst = dst[len(indices):]
-		s.waitingBytes += size
-		return ok
+		if int(simd.Max(indices)) >= s.dictionary.count() {
+			return false
+		}
+		dst = dst[copy(dst, indices):]
+		s.waitingBytes += s.sizeOf(indices)
+		return true
 	})
 }
 
-// holdIndices copies indices to dst and adds up the lengths of their entries.
-func holdIndices(dst []int32, indices []uint32, bounds []int32) (size int, ok bool) {
-	starts := bounds[:len(bounds)-1]
-	ends := bounds[1:][:len(starts)]
-	dst = dst[:len(indices)]
-	for i, index := range indices {
-		if int(index) >= len(starts) {
-			return 0, false
-		}
-		size += int(ends[index] - starts[index])
-		dst[i] = int32(index)
+// sizeOf adds up the lengths of some entries.
+func (s *offsetsSink) sizeOf(indices []uint32) (size int) {
+	if s.shortest == s.longest {
+		return len(indices) * s.longest
 	}
-	return size, true
+	bounds := s.dictionary.bounds()
+	starts, ends := bounds[:len(bounds)-1], bounds[1:]
+	for _, index := range indices {
+		size += int(ends[index] - starts[index])
+	}
+	return size
 }
 
 // expand replaces the waiting indices with their entries.
@@ -83,48 +82,23 @@ func (s *offsetsSink) expand() error {
 	if _, err := s.out.data.extend(s.waitingBytes); err != nil {
 		return err
 	}
-	bounds := s.out.bounds()
-	held, data := bounds[len(bounds)-s.waiting:], s.out.data.bytes
-	switch {
-	case s.shortest == 1 && s.longest == 1:
-		expandBytes(held, data, start, s.dictionary.data.bytes)
-	case s.longest <= 32:
-		expandShort(held, data, start, s.dictionary.bounds(), s.dictionary.data.bytes)
+	first := s.out.count() + 1 - s.waiting
+	held, data := s.out.bounds()[first:], s.out.data.bytes
+	bounds, entries := s.dictionary.bounds(), s.dictionary.data.bytes
+	switch length := s.longest; {
+	case length == s.shortest && length <= 2 && length > 0: // flags and codes
+		simd.Gather(data[start:], entries, length, as[uint32](s.out.offsets.bytes)[first:])
+		simd.Sequence(held, int32(start+length), int32(length))
+	case length <= simd.ShortEntry:
+		simd.ExpandShort(held, data, start, bounds, entries)
 	default:
-		expandLong(held, data, start, s.dictionary.bounds(), s.dictionary.data.bytes)
+		for i, index := range held {
+			start += copy(data[start:], entries[bounds[index]:bounds[index+1]])
+			held[i] = int32(start)
+		}
 	}
 	s.waiting, s.waitingBytes = 0, 0
 	return nil
-}
-
-// The expand functions turn checked indices into ends, and copy their entries
-// to data[end:], which has exactly the room.
-
-func expandBytes(held []int32, data []byte, end int, entries []byte) {
-	dst := data[end:][:len(held)]
-	for i, index := range held {
-		dst[i] = entries[index]
-		held[i] = int32(end + i + 1)
-	}
-}
-
-func expandShort(held []int32, data []byte, end int, bounds []int32, entries []byte) {
-	from, to := unsafe.Pointer(unsafe.SliceData(entries)), unsafe.Pointer(unsafe.SliceData(data))
-	spans := unsafe.Pointer(unsafe.SliceData(bounds))
-	for i, index := range held {
-		span := (*[2]int32)(unsafe.Add(spans, int(index)*offsetBytes))
-		start, stop := span[0], span[1]
-		move32(unsafe.Add(to, end), unsafe.Add(from, start))
-		end += int(stop - start)
-		held[i] = int32(end)
-	}
-}
-
-func expandLong(held []int32, data []byte, end int, bounds []int32, entries []byte) {
-	for i, index := range held {
-		end += copy(data[end:], entries[bounds[index]:bounds[index+1]])
-		held[i] = int32(end)
-	}
 }
 
 func (s *offsetsSink) finish(valid validity) ([][]byte, error) {

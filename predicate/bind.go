@@ -93,7 +93,7 @@ func (b *binder) compare(from *origin, left *operand, op comparison, right *oper
 	case first.kind != second.kind || first.kind == opaqueKind:
 		return nil, b.mismatch(right, first.describe(), second.describe())
 	}
-	return &pair{from, [2]side{{column: first}, {column: second}}, op, b.zone}, nil
+	return &pair{from, [2]side{{column: first}, {column: second}}, op, orderOf(first, second, b.zone)}, nil
 }
 
 func isNull(o *operand, c *column) bool {

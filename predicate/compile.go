@@ -3,11 +3,11 @@ package predicate
 import (
 	"math/big"
 	"slices"
-	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/cached/cached/internal/arraydata"
+	"github.com/cached/cached/internal/simd"
 )
 
 // A kernel clears the live rows whose values fail its test. The array is not a
@@ -16,30 +16,28 @@ type kernel func(data arrow.ArrayData, live []uint64)
 
 // compile picks the fastest kernel that tests for a set of keys.
 func compile(d domain, keys set) kernel {
-	least, greatest := d.limits()
 	if d.float {
-		greatest = Int(nanKey)
+		d, keys = domain{kind: numberKind, width: d.width, unsigned: true}, floatBits(keys, d.width)
 	}
+	least, greatest := d.limits()
 	keys = keys.within(least, greatest)
 	switch {
 	case len(keys.edges) == 0:
 		return uniformKernel(keys.inverted)
 	case d.kind == bytesKind:
-		return stringKernel(stringTest(keys))
+		return stringSetKernel(keys)
 	case d.kind == boolKind:
 		return boolKernel(!keys.inverted)
-	case d.float:
-		return floatKernel(d.width, integerTest[uint64](keys, least))
 	}
 	switch d.width {
 	case 1:
-		return onValues(integerTest[uint8](keys, least))
+		return integerTest[uint8](keys, least).kernel
 	case 2:
-		return onValues(integerTest[uint16](keys, least))
+		return integerTest[uint16](keys, least).kernel
 	case 4:
-		return onValues(integerTest[uint32](keys, least))
+		return integerTest[uint32](keys, least).kernel
 	case 8:
-		return onValues(integerTest[uint64](keys, least))
+		return integerTest[uint64](keys, least).kernel
 	default:
 		return wideKernel(d.width/8, keys, least)
 	}
@@ -63,36 +61,51 @@ func boolKernel(wanted bool) kernel {
 	}
 }
 
-func onValues[T any](test func(values []T, live []uint64)) kernel {
-	return func(data arrow.ArrayData, live []uint64) { test(arraydata.Values[T](data), live) }
+// maxRanges is the most range tests that beat one search or look-up a value.
+const maxRanges = 8
+
+// A circularRange is the keys from start up to end, going round from the
+// greatest key to the least if need be.
+type circularRange struct{ start, end Value }
+
+// ranges returns what lies around each gap in a set that has edges. The set is
+// the intersection of these.
+func ranges(keys set, least Value) (around []circularRange) {
+	edges := keys.edges
+	if len(edges)%2 == 1 {
+		edges = append(slices.Clip(edges), least)
+	}
+	for i := int(bit(keys.inverted)); i < len(edges); i += 2 {
+		around = append(around, circularRange{edges[i], edges[(i+len(edges)-1)%len(edges)]})
+	}
+	return around
 }
 
-// circularRange describes a set with one or two edges as the keys from start up
-// to end, going round from the greatest key to the least if need be.
-func circularRange(keys set, least Value) (start, end Value) {
-	start, end = keys.edges[0], least
-	if len(keys.edges) == 2 {
-		end = keys.edges[1]
-	}
-	if keys.inverted {
-		return end, start
-	}
-	return start, end
+// rangesTest takes each range as its first value and the distance to its last.
+func rangesTest[T any](bounds [][2]T, keep func(values []T, low, span T, live []uint64)) valueTest[T] {
+	return valueTest[T]{streams: true, run: func(values []T, live []uint64) {
+		for _, b := range bounds {
+			keep(values, b[0], b[1], live)
+		}
+	}}
 }
 
 // integerTest works on two's complement bits. Subtracting the least key orders
-// them as unsigned numbers, so signed types need no kernels of their own.
-func integerTest[T unsigned](keys set, least Value) func(values []T, live []uint64) {
+// them as unsigned numbers, so signed types need no kernels of their own. The
+// set has edges, all of them above least.
+func integerTest[T simd.Unsigned](keys set, least Value) valueTest[T] {
 	bitsOf := func(key Value) T {
 		if key.wide != nil {
 			return T(key.wide.Uint64())
 		}
 		return T(key.word)
 	}
-	if len(keys.edges) <= 2 {
-		start, end := circularRange(keys, least)
-		low, span := bitsOf(start), bitsOf(end)-bitsOf(start)-1
-		return func(values []T, live []uint64) { keepRange(values, low, span, live) }
+	if len(keys.edges) <= 2*maxRanges {
+		var bounds [][2]T
+		for _, r := range ranges(keys, least) {
+			bounds = append(bounds, [2]T{bitsOf(r.start), bitsOf(r.end) - bitsOf(r.start) - 1})
+		}
+		return rangesTest(bounds, simd.KeepRange[T])
 	}
 	// Seen from the first edge, the keys below it come after all the others.
 	first := bitsOf(keys.edges[0])
@@ -107,9 +120,9 @@ func integerTest[T unsigned](keys set, least Value) func(values []T, live []uint
 	const tableBitsPerEdge = 512
 	span := uint64(edges[len(edges)-1])
 	if span > tableBitsPerEdge*uint64(len(edges)) {
-		return func(values []T, live []uint64) {
+		return valueTest[T]{run: func(values []T, live []uint64) {
 			keepRows(live, func(row int) bool { return (edgesUpTo(edges, values[row]-first)%2 == 1) != keys.inverted })
-		}
+		}}
 	}
 	table := make([]uint64, arraydata.Words(int(span)))
 	for i := 0; i < len(edges); i += 2 {
@@ -117,57 +130,50 @@ func integerTest[T unsigned](keys set, least Value) func(values []T, live []uint
 			table[key/64] |= 1 << (key % 64)
 		}
 	}
-	return func(values []T, live []uint64) { keepTable(values, first, table, keys.inverted, live) }
+	return valueTest[T]{run: func(values []T, live []uint64) {
+		if !keys.inverted {
+			simd.KeepTable(values, first, table, live)
+			return
+		}
+		var room [blockWords]uint64
+		found := append(room[:0], live...)
+		simd.KeepTable(values, first, table, found)
+		subtract(live, found)
+	}}
 }
 
 // keepEntries keeps the rows of a dictionary array whose entries pass.
 func keepEntries(data arrow.ArrayData, passing, live []uint64) {
 	switch arraydata.Width(data.DataType()) {
 	case 1:
-		keepTable(arraydata.Values[uint8](data), 0, passing, false, live)
+		entryTest[uint8](passing).kernel(data, live)
 	case 2:
-		keepTable(arraydata.Values[uint16](data), 0, passing, false, live)
+		entryTest[uint16](passing).kernel(data, live)
 	case 4:
-		keepTable(arraydata.Values[uint32](data), 0, passing, false, live)
+		entryTest[uint32](passing).kernel(data, live)
 	default:
-		keepTable(arraydata.Values[uint64](data), 0, passing, false, live)
+		entryTest[uint64](passing).kernel(data, live)
 	}
 }
 
-// floatKernel turns floats into keys, a block at a time, for an integer test.
-func floatKernel(width int, test func(keys, live []uint64)) kernel {
-	const blockWords = 8
-	return func(data arrow.ArrayData, live []uint64) {
-		keys := make([]uint64, 64*blockWords)
-		for w := 0; w < len(live); w += blockWords {
-			block := live[w:min(w+blockWords, len(live))]
-			if noRows(block) {
-				continue
-			}
-			start, end := 64*w, min(64*(w+blockWords), data.Len())
-			switch width {
-			case 2:
-				for i, half := range arraydata.Values[uint16](data)[start:end] {
-					keys[i] = uint64(floatKey(arraydata.WidenHalf(half)))
-				}
-			case 4:
-				floatKeys(keys, arraydata.Values[float32](data)[start:end])
-			default:
-				floatKeys(keys, arraydata.Values[float64](data)[start:end])
-			}
-			test(keys[:end-start], block)
-		}
+func entryTest[T simd.Unsigned](passing []uint64) valueTest[T] {
+	return valueTest[T]{
+		streams: len(passing) <= simd.SmallTable,
+		run:     func(indices []T, live []uint64) { simd.KeepTable(indices, 0, passing, live) },
 	}
 }
 
 // wideKernel tests decimals of two or four 64-bit limbs.
 func wideKernel(limbs int, keys set, least Value) kernel {
 	limbsOf := func(n *big.Int) arraydata.Limbs { return make(arraydata.Limbs, limbs).Set(n) }
-	if limbs == 2 && len(keys.edges) <= 2 {
-		start, end := circularRange(keys, least)
-		span := new(big.Int).Sub(end.Decimal(), start.Decimal())
-		low, width := limbsOf(start.Decimal()), limbsOf(span.Sub(span, big.NewInt(1)))
-		return onValues(func(values []uint128, live []uint64) { keepRange128(values, uint128(low), uint128(width), live) })
+	if limbs == 2 && len(keys.edges) <= 2*maxRanges {
+		var bounds [][2]simd.Uint128
+		for _, r := range ranges(keys, least) {
+			span := new(big.Int).Sub(r.end.Decimal(), r.start.Decimal())
+			span.Sub(span, big.NewInt(1))
+			bounds = append(bounds, [2]simd.Uint128{simd.Uint128(limbsOf(r.start.Decimal())), simd.Uint128(limbsOf(span))})
+		}
+		return rangesTest(bounds, simd.KeepRange128).kernel
 	}
 	edges := make([]arraydata.Limbs, len(keys.edges))
 	for i, edge := range keys.edges {
@@ -190,37 +196,4 @@ func compareLimbs(a, b arraydata.Limbs) int {
 		}
 	}
 	return 0
-}
-
-func stringKernel(test func(string) bool) kernel {
-	return func(data arrow.ArrayData, live []uint64) {
-		read := arraydata.Strings(data)
-		keepRows(live, func(row int) bool { return test(borrow(read(row))) })
-	}
-}
-
-// borrow returns a string that is valid for as long as the bytes are.
-func borrow(bytes []byte) string { return unsafe.String(unsafe.SliceData(bytes), len(bytes)) }
-
-func stringTest(keys set) func(string) bool {
-	edges := make([]string, len(keys.edges))
-	points := len(edges)%2 == 0
-	for i, edge := range keys.edges {
-		edges[i] = edge.bytes
-		points = points && (i%2 == 0 || edges[i] == edges[i-1]+"\x00")
-	}
-	switch {
-	case !points:
-		return func(value string) bool {
-			below, on := slices.BinarySearch(edges, value)
-			return (below%2 == 1) != on != keys.inverted
-		}
-	case len(edges) == 2:
-		return func(value string) bool { return (value == edges[0]) != keys.inverted }
-	}
-	members := make(map[string]bool, len(edges)/2)
-	for i := 0; i < len(edges); i += 2 {
-		members[edges[i]] = true
-	}
-	return func(value string) bool { return members[value] != keys.inverted }
 }

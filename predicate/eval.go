@@ -1,7 +1,6 @@
 package predicate
 
 import (
-	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -31,8 +30,8 @@ func (e *evaluator) newBitmap(words int) (bitmap, error) {
 
 func (e *evaluator) allRows(rows int) (bitmap, error) {
 	all, err := e.newBitmap(arraydata.Words(rows))
-	for w := range all.words {
-		all.words[w] = math.MaxUint64 >> max(64*(w+1)-rows, 0)
+	if err == nil {
+		fill(all.words, rows)
 	}
 	return all, err
 }

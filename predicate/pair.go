@@ -1,9 +1,7 @@
 package predicate
 
 import (
-	"math/big"
 	"strings"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -15,7 +13,7 @@ type pair struct {
 	*origin
 	sides [2]side
 	op    comparison
-	zone  *time.Location
+	order ordering
 }
 
 // A side is a column, or the one key that Assume found it to have.
@@ -47,54 +45,10 @@ func (p *pair) keep(e *evaluator, live []uint64) (err error) {
 		}
 		read[i] = keyReader(data[i])
 	}
-	order := p.order()
-	switch width := plainWidth(data[0]); {
-	case width == 4 && plainWidth(data[1]) == 4 && p.sharesKeys():
-		keepOrdered(arraydata.Values[int32](data[0]), arraydata.Values[int32](data[1]), p.op, live)
-	case width == 8 && plainWidth(data[1]) == 8 && p.sharesKeys():
-		keepOrdered(arraydata.Values[int64](data[0]), arraydata.Values[int64](data[1]), p.op, live)
-	default:
-		keepRows(live, func(row int) bool { return p.op.holds(order(read[0](row), read[1](row))) })
+	if !p.sides[0].sharesKeys(p.sides[1].domain) || !keepOrderedArrays(data[0], data[1], p.op, live) {
+		keepRows(live, func(row int) bool { return p.op.holds(p.order(read[0](row), read[1](row))) })
 	}
 	return nil
-}
-
-func (p *pair) sharesKeys() bool { return p.sides[0].sharesKeys(p.sides[1].domain) }
-
-// plainWidth returns the width of an array of signed integers, else 0.
-func plainWidth(data arrow.ArrayData) int {
-	if data == nil || data.DataType().ID() == arrow.DICTIONARY {
-		return 0
-	}
-	if d := domainOf(data.DataType()); !d.float && !d.unsigned {
-		return d.width
-	}
-	return 0
-}
-
-// order returns a function that compares a key of the left with one of the right.
-func (p *pair) order() func(left, right Value) int {
-	left, right := p.sides[0], p.sides[1]
-	if p.sharesKeys() {
-		return Value.Compare
-	}
-	// As with a literal, an exact number is rounded to the float's type, and a
-	// clock time becomes an instant.
-	if left.float || right.zoned == left.zoned && !right.float || left.zoned {
-		return func(a, b Value) int { return left.orderAgainst(a, right.literalOf(b), p.zone) }
-	}
-	return func(a, b Value) int { return -right.orderAgainst(b, left.literalOf(a), p.zone) }
-}
-
-// literalOf takes a key of a column that stores integers.
-func (c *column) literalOf(key Value) literal {
-	exact := new(big.Rat).SetInt(key.Decimal())
-	return literal{kind: c.kind, exact: exact.Mul(exact, c.step), zoned: c.zoned}
-}
-
-func (c *column) orderAgainst(key Value, l literal, zone *time.Location) int {
-	from, above := c.locate(l, zone)
-	return int(bit(key.Compare(above) >= 0)) - int(bit(key.Compare(from) < 0))
 }
 
 // fix returns the pair with the side that the evaluator has, if any, read once.

@@ -52,6 +52,9 @@ func passing(t testing.TB, bound *predicate.Bound, columns []arrow.Array, rows i
 func TestEvalAgreesWithTheReference(t *testing.T) {
 	for seed := range 700 {
 		table := randomTable(seed, 5, 70, 200, 200, 700)
+		if seed%70 == 0 { // several blocks
+			table = randomTable(seed, 12000)
+		}
 		for range 6 {
 			want := table.condition(arraytest.Pick(table.Source, 0, 0, 1, 1, 3))
 			bound := bind(t, want.text, table.schema)

@@ -187,8 +187,7 @@ func (p *pair) refute(known *pruner) reason {
 	if !left.Max.Known() || !right.Max.Known() || p.sides[0].zoned != p.sides[1].zoned {
 		return nil
 	}
-	order := p.order()
-	for outcome, last := order(left.Min, right.Max), order(left.Max, right.Min); outcome <= last; outcome++ {
+	for outcome, last := p.order(left.Min, right.Max), p.order(left.Max, right.Min); outcome <= last; outcome++ {
 		if p.op.holds(outcome) {
 			return nil
 		}

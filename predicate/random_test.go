@@ -166,7 +166,7 @@ func (t *table) test(l leaf) term[truth] {
 func (t *table) in(l leaf, not string, sign truth) term[truth] {
 	var list []term[scalar]
 	var written []string
-	for range 1 + t.IntN(arraytest.Pick(t.Source, 2, 4, 4, 14)) {
+	for range 1 + t.IntN(arraytest.Pick(t.Source, 2, 4, 4, 24)) {
 		list = append(list, t.operand(l))
 		written = append(written, list[len(list)-1].text)
 	}

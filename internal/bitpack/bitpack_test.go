@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/cached/cached/internal/arraytest"
 )
 
 func randomBytes(random *rand.Rand, n int) []byte {
@@ -58,8 +60,10 @@ func TestUnpackAtEveryWidth(t *testing.T) {
 
 func FuzzUnpack(f *testing.F) {
 	f.Add(randomBytes(rand.New(rand.NewPCG(2, 2)), 200), uint8(100), uint8(13))
+	fence := arraytest.NewFence(f)
 	f.Fuzz(func(t *testing.T, src []byte, count, width uint8) {
-		checkUnpack(t, src, int(count), uint(width%65))
+		fence.Reset()
+		checkUnpack(t, fence.Copy(src), int(count), uint(width%65))
 	})
 }
 

@@ -2,7 +2,11 @@
 // builds bitmaps from them.
 package bitpack
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/cached/cached/internal/simd"
+)
 
 // Group is the number of values that always ends on a byte boundary.
 const Group = 8
@@ -15,7 +19,7 @@ func Unpack32(dst []uint32, src []byte, width uint) {
 		clear(dst)
 		return
 	}
-	done := unpackVector(dst, src, width)
+	done := simd.Unpack(dst, src, int(width))
 	unpackPortable(dst[done:], src[done/Group*int(width):], width)
 }
 

@@ -26,6 +26,9 @@ func (s *Selection) Apply(a arrow.Array, alloc mem.Allocator) (arrow.Array, erro
 	if a.Len() != s.from {
 		return nil, fault.New(fault.Internal, "a selection from %d rows was applied to %d", s.from, a.Len())
 	}
+	if marked := arraydata.Count(s.mask); marked != s.count {
+		return nil, fault.New(fault.Internal, "a selection of %d rows marks %d", s.count, marked)
+	}
 	return asArray(copier{alloc: alloc, share: true}.gather(piece{a.Data(), s}))
 }
 

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/cached/cached/internal/arraydata"
+	"github.com/cached/cached/internal/simd"
 )
 
 // The inner loops. Each handles a selection's indices and then its runs, one of
@@ -17,43 +18,31 @@ func sizeOf[T any]() int {
 	return int(unsafe.Sizeof(value))
 }
 
+// copyFixed needs simd.Slack after the values in to.
 func copyFixed(to, from []byte, width int, s *Selection) {
-	switch width {
-	case 1:
-		gatherValues[uint8](to, from, s.indices)
-	case 2:
-		gatherValues[uint16](to, from, s.indices)
-	case 4:
-		gatherValues[uint32](to, from, s.indices)
-	case 8:
-		gatherValues[uint64](to, from, s.indices)
-	case 16:
-		gatherValues[struct{ low, high uint64 }](to, from, s.indices)
-	default:
-		for i, index := range s.indices {
-			copy(to[i*width:], from[int(index)*width:][:width])
-		}
+	if s.compressible(width) {
+		simd.Compress(to, from[:s.from*width], width, s.mask)
+		clear(to[s.count*width:][:simd.Slack]) // rows that were left out are not ours to pass on
+		return
 	}
-	for _, r := range s.runs {
+	indices, runs := s.rows()
+	if !simd.Gather(to, from, width, indices) {
+		panic("compact: a selected row is past the end of its buffer")
+	}
+	for _, r := range runs {
 		to = to[copy(to, from[r.start*width:r.end*width]):]
-	}
-}
-
-func gatherValues[T any](toBytes, fromBytes []byte, indices []int32) {
-	to, from := arraydata.Cast[T](toBytes)[:len(indices)], arraydata.Cast[T](fromBytes)
-	for i, index := range indices {
-		to[i] = from[index]
 	}
 }
 
 // copyEnds writes where each selected row ends if the first starts at total, and
 // returns the last end. That may not fit T, which the caller checks.
 func copyEnds[T offset](ends, offsets []T, total int, s *Selection) int {
-	for i, index := range s.indices {
+	indices, runs := s.rows()
+	for i, index := range indices {
 		total += int(offsets[index+1] - offsets[index])
 		ends[i] = T(total)
 	}
-	for _, r := range s.runs {
+	for _, r := range runs {
 		addToEach(ends, offsets[r.start+1:r.end+1], T(total)-offsets[r.start])
 		total += int(offsets[r.end] - offsets[r.start])
 		ends = ends[r.end-r.start:]
@@ -78,8 +67,9 @@ const shortString = 32
 
 // copyStrings returns the rest of to, which needs shortString bytes to spare.
 func copyStrings[T offset](to, content []byte, offsets []T, s *Selection) []byte {
+	indices, runs := s.rows()
 	filled := 0
-	for _, index := range s.indices {
+	for _, index := range indices {
 		start, end := int(offsets[index]), int(offsets[index+1])
 		if end-start <= shortString && start+shortString <= len(content) {
 			// Through a variable, or the compiler fears an overlap and calls memmove.
@@ -90,7 +80,7 @@ func copyStrings[T offset](to, content []byte, offsets []T, s *Selection) []byte
 		}
 		filled += end - start
 	}
-	for _, r := range s.runs {
+	for _, r := range runs {
 		filled += copy(to[filled:], content[offsets[r.start]:offsets[r.end]])
 	}
 	return to[filled:]
@@ -120,15 +110,16 @@ func (w *bitWriter) ones(n int) {
 
 // copy appends the selected bits of a bitmap in which row 0 is bit first.
 func (w *bitWriter) copy(bitmap []byte, first int, s *Selection) {
-	for i := 0; i < len(s.indices); i += 64 {
-		block := s.indices[i:min(i+64, len(s.indices))]
+	indices, runs := s.rows()
+	for i := 0; i < len(indices); i += 64 {
+		block := indices[i:min(i+64, len(indices))]
 		var word uint64
 		for j, index := range block {
 			word |= bitAt(bitmap, first+int(index)) << (j & 63)
 		}
 		w.put(word, len(block))
 	}
-	for _, r := range s.runs {
+	for _, r := range runs {
 		for start, end := first+r.start, first+r.end; start < end; start += 64 {
 			w.put(wordAt(bitmap, start, end), min(end-start, 64))
 		}

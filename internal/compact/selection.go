@@ -1,22 +1,29 @@
 package compact
 
 import (
-	"iter"
 	"math"
-	"math/bits"
+	"sync"
+	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/cached/cached/internal/arraydata"
+	"github.com/cached/cached/internal/simd"
 )
 
 // A Selection is a list of rows, analysed once for all the columns it is
 // applied to. Scattered rows are held as indices and gathered one by one; long
 // stretches are held as runs and copied whole. Only one of the two is set.
+//
+// A selection from a bitmap keeps it, and makes neither list until a column
+// cannot be compressed straight from the bits.
 type Selection struct {
-	from    int // rows to choose from
-	count   int
-	indices []int32
+	from  int // rows to choose from
+	count int
+	mask  []uint64
+
+	analyse sync.Once
+	indices []uint32
 	runs    []run
 }
 
@@ -25,53 +32,46 @@ type run struct{ start, end int }
 // minRun is the mean length from which copying runs beats gathering rows.
 const minRun = 12
 
-// Select analyses the first rows bits of keep, of which count are set.
+// Select takes the first rows bits of keep, of which count are set.
 func Select(keep []byte, rows, count int) *Selection {
-	s := &Selection{from: rows}
-	runs := 0
-	for _, edges := range flips(keep, rows) {
-		runs += bits.OnesCount64(edges)
-	}
-	if runs /= 2; count >= minRun*runs {
-		s.findRuns(keep, runs)
-		return s
-	}
-	s.indices = make([]int32, 0, count)
-	for base := 0; base < rows; base += 64 {
-		for word := wordAt(keep, base, rows); word != 0; word &= word - 1 {
-			s.indices = append(s.indices, int32(base+bits.TrailingZeros64(word)))
-		}
-	}
-	s.count = len(s.indices)
-	return s
+	// With a spare word, in which a run to the last row ends.
+	mask := make([]uint64, rows/64+1)
+	copy(unsafe.Slice((*byte)(unsafe.Pointer(&mask[0])), (rows+7)/8), keep)
+	mask[rows/64] &= 1<<(rows%64) - 1
+	return &Selection{from: rows, count: count, mask: mask}
 }
 
-func (s *Selection) findRuns(keep []byte, runs int) {
-	s.runs = make([]run, 0, runs)
-	start := -1
-	for base, edges := range flips(keep, s.from) {
-		for ; edges != 0; edges &= edges - 1 {
-			if row := base + bits.TrailingZeros64(edges); start < 0 {
-				start = row
-			} else {
-				s.add(start, row)
-				start = -1
-			}
-		}
-	}
+// compressible reports whether most cache lines hold a selected value, so that
+// reading them all beats picking the values out.
+func (s *Selection) compressible(width int) bool {
+	return s.mask != nil && simd.Compresses(width) && s.count*sparseBytes >= s.from*width
 }
 
-// flips yields, 64 rows at a time, the bits at which a run starts or has ended.
-func flips(keep []byte, rows int) iter.Seq2[int, uint64] {
-	return func(yield func(int, uint64) bool) {
-		var carry uint64
-		for base := 0; base <= rows; base += 64 {
-			word := wordAt(keep, base, rows)
-			if !yield(base, word^(word<<1|carry)) {
-				return
-			}
-			carry = word >> 63
-		}
+// sparseBytes is the mean distance between values from which gathering wins. Measured.
+const sparseBytes = 96
+
+func (s *Selection) rows() ([]uint32, []run) {
+	if s.mask != nil {
+		s.analyse.Do(s.list)
+	}
+	return s.indices, s.runs
+}
+
+func (s *Selection) list() {
+	// The bits at which a run starts or has ended.
+	flips := make([]uint64, len(s.mask))
+	var carry uint64
+	for w, word := range s.mask {
+		flips[w], carry = word^(word<<1|carry), word>>63
+	}
+	if s.count < minRun*arraydata.Count(flips)/2 {
+		s.indices = simd.Positions(nil, s.mask)
+		return
+	}
+	edges := simd.Positions(nil, flips)
+	s.runs = make([]run, len(edges)/2)
+	for i := range s.runs {
+		s.runs[i] = run{int(edges[2*i]), int(edges[2*i+1])}
 	}
 }
 
@@ -92,12 +92,13 @@ func (s *Selection) add(start, end int) {
 
 // spans yields the selection as starts and ends, for paths that need not be fast.
 func (s *Selection) spans(yield func(start, end int) bool) {
-	for _, index := range s.indices {
+	indices, runs := s.rows()
+	for _, index := range indices {
 		if !yield(int(index), int(index)+1) {
 			return
 		}
 	}
-	for _, r := range s.runs {
+	for _, r := range runs {
 		if !yield(r.start, r.end) {
 			return
 		}
@@ -117,5 +118,6 @@ func whole(data arrow.ArrayData) piece {
 }
 
 func at(data arrow.ArrayData, indices []int32) piece {
-	return piece{data, &Selection{from: data.Len(), count: len(indices), indices: indices}}
+	unsigned := unsafe.Slice((*uint32)(unsafe.Pointer(unsafe.SliceData(indices))), len(indices))
+	return piece{data, &Selection{from: data.Len(), count: len(indices), indices: unsigned}}
 }

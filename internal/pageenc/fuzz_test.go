@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/cached/cached/internal/arraytest"
 	"github.com/cached/cached/internal/bitpack"
 	"github.com/cached/cached/internal/fault"
 )
@@ -46,10 +47,13 @@ func FuzzHybrid(f *testing.F) {
 		runs := slices.Concat([]byte{20, 1}, make([]byte, max(int(width)-1, 0)/8), []byte{5}, slices.Repeat([]byte{0x9c, 0x35}, int(width)))
 		f.Add(slices.Repeat(runs, 45), width, uint16(1100))
 	}
+	fence := arraytest.NewFence(f)
 	f.Fuzz(func(t *testing.T, data []byte, width uint8, count uint16) {
+		fence.Reset()
+		data = fence.Copy(data)
 		width, count = width%33, count%5000
 		want := hybridByBit(data, int(width), int(count))
-		got, err := readAll(NewHybrid(slices.Clip(data), uint(width), int(count)))
+		got, err := readAll(NewHybrid(data, uint(width), int(count)))
 		if (want == nil) != fault.Is(err, fault.BadData) || want != nil && !slices.Equal(got, want) {
 			t.Fatalf("got %v, %v; want %v", got, err, want)
 		}

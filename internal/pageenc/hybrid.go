@@ -8,14 +8,15 @@ import (
 
 	"github.com/cached/cached/internal/bitpack"
 	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/simd"
 )
 
 // blockSize keeps a Block and what is gathered from it within the L1 cache.
 const blockSize = 1024
 
-// A Block is where Hybrid.Next puts values. The spare group lets a packed run
-// stop on a byte boundary.
-type Block [blockSize + bitpack.Group]uint32
+// A Block is where Hybrid.Next puts values. The spare room lets runs be
+// written in whole steps.
+type Block [blockSize + simd.RunSlack]uint32
 
 var errRunsEnd = fault.New(fault.BadData, "run-length encoded data ends before its last value")
 
@@ -54,6 +55,10 @@ func (h *Hybrid) Next(block *Block) ([]uint32, error) {
 	filled := 0
 	for filled < blockSize && h.left > 0 {
 		if h.run == 0 {
+			n, read := simd.ShortRuns(block[filled:min(blockSize, filled+h.left)], h.data, int(h.width))
+			if h.data, filled, h.left = h.data[read:], filled+n, h.left-n; h.left == 0 || filled > blockSize/2 {
+				break // so that the next run, too, can be taken whole
+			}
 			if err := h.startRun(); err != nil {
 				return nil, err
 			}
