@@ -74,5 +74,5 @@ func TestKilledClientsLeaveNothingBehind(t *testing.T) {
 		}
 		servertest.Eventually(t, transport+" leaves nothing", func() bool { return service.Idle() && openFiles(t) <= files })
 	}
-	goleak.VerifyNone(t, goroutines)
+	goleak.VerifyNone(t, goroutines, dateClock)
 }

@@ -19,12 +19,15 @@ const tableURI = "/table"
 
 var whole = client.Request{URI: tableURI}
 
+// dateClock is a goroutine that fasthttp keeps for as long as the process lives.
+var dateClock = goleak.IgnoreAnyFunction("github.com/valyala/fasthttp.updateServerDate.func1")
+
 func TestMain(m *testing.M) {
 	if transport := os.Getenv(victimVariable); transport != "" {
 		runVictim(transport)
 	}
 	slog.SetDefault(slog.New(slog.DiscardHandler)) // Tests panic on purpose.
-	goleak.VerifyTestMain(m)
+	goleak.VerifyTestMain(m, dateClock)
 }
 
 var transports = []string{"shared", "socket", "tcp", "flight"}
