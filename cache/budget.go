@@ -21,6 +21,7 @@ type limits struct {
 	// Metadata over metadataLimit loses its privilege.
 	metadataLimit int64
 	lendLimit     int64
+	pinLimit      int64
 }
 
 func limitsOf(budget int64) limits {
@@ -31,6 +32,7 @@ func limitsOf(budget int64) limits {
 		keepLimit:     budget - workShare,
 		metadataLimit: budget / 4,
 		lendLimit:     budget - 2*workShare,
+		pinLimit:      budget / 2,
 	}
 }
 
@@ -61,9 +63,15 @@ func (c *Cache) idleLimit() int64 {
 // An Account is one scan's dealings with the cache. Entries that one account
 // uses twice are not taken for hot.
 type Account struct {
-	cache        *Cache
-	clock        uint64
-	hits, misses atomic.Int64
+	cache                  *Cache
+	clock                  uint64
+	intent                 Intent
+	tableName              string
+	hits, misses, unpinned atomic.Int64
+
+	// Guarded by Cache.mu.
+	table *tableRecord
+	reads Reads
 }
 
 // NewAccount starts an account. It needs no closing.

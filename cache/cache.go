@@ -5,6 +5,9 @@
 // a [Work], through which it allocates scratch and loads entries. Everything
 // that a Work allocated or loaded stays valid until the Work is released, even
 // after eviction.
+//
+// With a disk tier, entries are also written to a folder, and found there after
+// eviction or a restart. [Want] says which.
 package cache
 
 import (
@@ -13,6 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cached/cached/cache/internal/disk"
 	"github.com/cached/cached/internal/mem"
 )
 
@@ -48,6 +52,7 @@ type Config struct {
 	Budget int64
 	// Share keeps decoded entries in sealed memfds.
 	Share bool
+	Disk  DiskConfig
 }
 
 // Cache is safe for concurrent use.
@@ -58,19 +63,26 @@ type Cache struct {
 	seed      maphash.Seed
 	admission *admission
 	clock     atomic.Uint64 // counts accounts
+	disk      *disk.Store   // nil without a disk tier; its lock is taken after mu
 
 	mu      sync.Mutex
 	entries map[Key]*entry
+	files   map[string][]*entry // the same entries, by URI
 	flights map[Key]*flight
 	classes [classes]class
-	ghosts  ghosts
 	usage
+	history
+	ledger
+	pinning
+	spilling
 	tiers [kinds]TierStats
 	dead  []*mem.Segment // to free once mu is let go
 }
 
-// New returns an empty cache, which must be closed.
-func New(config Config) (*Cache, error) {
+// New returns a cache with nothing in memory, which must be closed.
+func New(config Config) (*Cache, error) { return open(config, func(*disk.Config) {}) }
+
+func open(config Config, tuneDisk func(*disk.Config)) (*Cache, error) {
 	if config.Budget <= 0 {
 		return nil, fmt.Errorf("the memory budget must be above 0, not %d", config.Budget)
 	}
@@ -80,20 +92,34 @@ func New(config Config) (*Cache, error) {
 		seed:    maphash.MakeSeed(),
 		entries: map[Key]*entry{},
 		flights: map[Key]*flight{},
-		ghosts:  newGhosts(config.Budget),
+		files:   map[string][]*entry{},
+		history: newHistory(config.Budget),
+		ledger:  ledger{tables: map[string]*tableRecord{}},
 	}
 	var err error
-	c.admission, err = newAdmission(c)
-	return c, err
+	if c.admission, err = newAdmission(c); err != nil {
+		return nil, err
+	}
+	if config.Disk.Dir != "" {
+		if err := c.openDisk(config.Disk, tuneDisk); err != nil {
+			c.admission.close()
+			return nil, err
+		}
+	}
+	return c, nil
 }
 
-// Close drops every entry. Work and loans that are still held stay valid.
+// Close finishes the writes to disk, if that is quick, and drops every entry
+// from memory. Work and loans that are still held stay valid.
 func (c *Cache) Close() {
-	c.admission.close()
-	c.Evict(func(Key) bool { return true })
 	c.mu.Lock()
 	c.closed = true
 	c.unlock()
+	if c.disk != nil {
+		c.closeDisk()
+	}
+	c.admission.close()
+	c.Evict(func(Key) bool { return true })
 }
 
 // Budget returns the configured bytes.
@@ -106,7 +132,7 @@ func (c *Cache) Has(key Key) bool {
 	return c.entries[key] != nil
 }
 
-// Evict drops the entries that match, and returns their count and bytes.
+// Evict drops the entries that match from memory, pinned or not, and returns their count and bytes.
 // match must not call the cache.
 func (c *Cache) Evict(match func(Key) bool) (entries, bytes int64) {
 	c.mu.Lock()
@@ -139,14 +165,25 @@ type TierStats struct {
 // Stats are a snapshot of the cache. Used includes Working and Lent.
 type Stats struct {
 	Budget, Used, Working, Lent int64
-	Tiers                       map[Kind]TierStats
+	Pinned, PinLimit            int64
+	// Keepable is the most that entries can take and stay.
+	Keepable int64
+	Tiers    map[Kind]TierStats
+	// Disk is nil without a disk tier.
+	Disk *DiskStats
+	Reads
+	SavedRequests int64
 }
 
 // Stats returns the current figures.
 func (c *Cache) Stats() Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	stats := Stats{Budget: c.budget, Used: c.used(), Working: c.working, Lent: c.lent, Tiers: map[Kind]TierStats{}}
+	stats := Stats{
+		Budget: c.budget, Used: c.used(), Working: c.working, Lent: c.lent,
+		Pinned: c.classes[pinned].bytes, PinLimit: c.pinLimit, Keepable: c.keepLimit,
+		Tiers: map[Kind]TierStats{}, Disk: c.diskStats(), Reads: c.reads, SavedRequests: c.savedRequests,
+	}
 	for kind, tier := range c.tiers {
 		stats.Tiers[Kind(kind)] = tier
 	}

@@ -1,9 +1,12 @@
 package cache
 
-import "github.com/cached/cached/internal/mem"
+import (
+	"github.com/cached/cached/cache/internal/disk"
+	"github.com/cached/cached/internal/mem"
+)
 
 // entryOverhead is about what an entry costs the heap: itself and its map slot.
-const entryOverhead = 400
+const entryOverhead = 500
 
 // An entry is charged to the budget from its creation until it is neither
 // resident nor leased. Cache.mu guards its fields, apart from the first group,
@@ -15,6 +18,9 @@ type entry struct {
 	segment *mem.Segment // nil for parsed metadata
 	parsed  any
 	derived bool
+	label   Label
+	durable bool
+	diskID  disk.ID
 
 	// basis is what a derived entry was made from. A use of one is a use of
 	// both, so that the cheap form is still there when the dear one gives way.
@@ -25,8 +31,21 @@ type entry struct {
 	leases   int
 	loans    int
 	lastUse  uint64 // the clock of the newest account that used it
+	pinEpoch uint32
+
+	column *columnRecord
+	inFile int // its place in Cache.files
+
+	write   *write // set until it is on disk
+	unsaved bool   // the write failed
 
 	older, newer *entry // set while resident and not leased
+}
+
+func (e *entry) parse(want Want, data []byte) error {
+	parsed, size, err := want.Parse(data)
+	e.parsed, e.size = parsed, e.size+size
+	return err
 }
 
 func (e *entry) value() Value {
@@ -92,8 +111,27 @@ func (c *Cache) insert(e *entry, id classID) {
 	if id == protected {
 		c.admission.offer(e)
 	}
-	c.tiers[e.key.Kind].Entries++
-	c.tiers[e.key.Kind].Bytes += e.size
+	e.inFile = len(c.files[e.key.URI])
+	c.files[e.key.URI] = append(c.files[e.key.URI], e)
+	c.tally(e, 1)
+}
+
+// tally counts an entry in or out.
+func (c *Cache) tally(e *entry, sign int64) {
+	c.tiers[e.key.Kind].Entries += sign
+	c.tiers[e.key.Kind].Bytes += sign * e.size
+	*e.column.Resident.of(e.key.Kind) += sign * e.size
+	e.column.table.entries += int(sign)
+}
+
+func (c *Cache) leaveFile(e *entry) {
+	entries := c.files[e.key.URI]
+	last := len(entries) - 1
+	entries[e.inFile], entries[last].inFile = entries[last], e.inFile
+	entries[last] = nil
+	if c.files[e.key.URI] = entries[:last]; last == 0 {
+		delete(c.files, e.key.URI)
+	}
 }
 
 func (c *Cache) evict(e *entry) {
@@ -103,9 +141,10 @@ func (c *Cache) evict(e *entry) {
 	c.leave(e)
 	e.resident, e.basis = false, nil
 	delete(c.entries, e.key)
-	c.ghosts.remember(e.hash, e.lastUse)
-	tier := &c.tiers[e.key.Kind]
-	tier.Entries, tier.Bytes, tier.Evictions = tier.Entries-1, tier.Bytes-e.size, tier.Evictions+1
+	c.leaveFile(e)
+	c.ghosts.Set(e.hash, ghost{e.lastUse, evicted})
+	c.tally(e, -1)
+	c.tiers[e.key.Kind].Evictions++
 	if e.leases == 0 {
 		c.destroy(e)
 	}
@@ -131,7 +170,7 @@ func (c *Cache) unlease(e *entry) {
 
 func (c *Cache) destroy(e *entry) {
 	c.stored -= e.size
-	if e.segment != nil {
+	if taken := e.write != nil && c.orphan(e); !taken && e.segment != nil {
 		c.dead = append(c.dead, e.segment)
 	}
 	e.segment, e.parsed = nil, nil

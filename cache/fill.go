@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"bytes"
 	"context"
 	"hash/maphash"
 
@@ -23,23 +24,38 @@ type Fill struct {
 	cancel     context.CancelCauseFunc
 }
 
+func (w *Work) newFill(wants []Want, values []Value) *Fill {
+	return &Fill{work: w, wants: wants, values: values, flights: map[int]*flight{}, interested: 1}
+}
+
+// undertake starts the flight of a want that has none.
+func (f *Fill) undertake(i int) {
+	c := f.work.account.cache
+	f.Missing = append(f.Missing, i)
+	f.flights[i] = &flight{fill: f, done: make(chan struct{}), account: f.work.account}
+	c.flights[f.wants[i].Key] = f.flights[i]
+	c.tiers[f.wants[i].Kind].Misses++
+}
+
 // PutBytes supplies a Metadata or Encoded value. If data came from the loading
 // Work's Alloc, the cache takes it over, and the caller must not use it again.
 func (f *Fill) PutBytes(i int, data []byte) error {
-	e, pool := f.newEntry(i), &f.work.account.cache.pool
+	e, c := f.newEntry(i), f.work.account.cache
+	var raw []byte
 	var err error
-	if parse := f.wants[i].Parse; parse != nil {
-		var size int64
-		e.parsed, size, err = parse(data)
-		e.size += size
+	if want := f.wants[i]; want.Parse != nil {
+		if e.durable {
+			raw = bytes.Clone(data)
+		}
+		err = e.parse(want, data)
 		f.work.Free(data)
 	} else if whole, owned := f.work.disown(data); owned {
-		e.segment = pool.Adopt(whole[:len(data)])
+		e.segment = c.pool.Adopt(whole[:len(data)])
 	} else {
-		e.segment, err = pool.Freeze([][]byte{data}, false)
+		e.segment, err = c.pool.Freeze([][]byte{data}, false)
 	}
 	if err == nil {
-		f.publish(i, e, nil)
+		f.publish(i, e, nil, func() { c.save(e, raw) })
 	}
 	return err
 }
@@ -55,37 +71,47 @@ func (f *Fill) Put(i int, pieces [][]byte, basis []Key) (kept bool, err error) {
 	if e.segment, err = c.pool.Freeze(pieces, c.share); err != nil {
 		return false, err
 	}
-	f.publish(i, e, basis)
+	f.publish(i, e, basis, func() { c.save(e, nil) })
 	return true, nil
 }
 
 func (f *Fill) newEntry(i int) *entry {
 	want, account := f.wants[i], f.work.account
-	return &entry{
+	e := &entry{
 		key:     want.Key,
-		hash:    maphash.Comparable(account.cache.seed, want.Key),
+		hash:    account.cache.hash(want.Key),
 		size:    int64(entryOverhead + len(want.URI) + len(want.Version) + len(want.Name)),
 		derived: want.Derived,
+		label:   f.work.labelOf(want),
+		durable: account.cache.durable(want),
 		lastUse: account.clock,
 	}
+	if e.durable {
+		e.diskID = want.diskID()
+	}
+	return e
 }
 
+func (c *Cache) hash(key Key) uint64 { return maphash.Comparable(c.seed, key) }
+
 func (f *Fill) decline(i int, e *entry, length int64) bool {
-	c := f.work.account.cache
+	c, flight := f.work.account.cache, f.flights[i]
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	_, admitted := c.place(e.key.Kind, e.hash, e.size+length, e.derived, e.lastUse)
-	if admitted || f.flights[i].waiters > 0 {
+	if flight.waiters > 0 || e.durable && flight.account.intent != Passing {
 		return false
 	}
-	c.ghosts.remember(e.hash, e.lastUse)
-	c.land(e.key, f.flights[i])
+	if _, admitted := c.place(e, e.size+length, flight.account.intent); admitted {
+		return false
+	}
+	c.refuse(e, flight.account)
+	c.land(e.key, flight)
 	return true
 }
 
 // publish charges e in place of the reservation that made it, and leases it to
-// the caller and to each waiter.
-func (f *Fill) publish(i int, e *entry, basis []Key) {
+// the caller and to each waiter. Unless they are all passing, keep tells the disk tier.
+func (f *Fill) publish(i int, e *entry, basis []Key, keep func()) {
 	w, flight := f.work, f.flights[i]
 	c := w.account.cache
 	if e.segment != nil {
@@ -95,19 +121,23 @@ func (f *Fill) publish(i int, e *entry, basis []Key) {
 	defer w.lockBoth()()
 	w.resize(max(w.spent, w.reserved-e.size))
 	e.leases = 1 + flight.waiters
+	e.column = c.columnOf(flight.account, e.label.Column)
 	w.leases = append(w.leases, e)
-	c.admit(e, basis)
+	c.admit(e, basis, flight.account)
+	if flight.account.intent != Passing {
+		keep()
+	}
 	c.stored += e.size
 	flight.entry = e
 	c.land(e.key, flight)
 	c.shrink(0, expendable)
 }
 
-func (c *Cache) admit(e *entry, basis []Key) {
-	_, seen := c.ghosts.lastUse(e.hash)
-	id, admitted := c.place(e.key.Kind, e.hash, e.size, e.derived, e.lastUse)
+func (c *Cache) admit(e *entry, basis []Key, by *Account) {
+	before, _ := c.ghosts.Get(e.hash)
+	id, admitted := c.place(e, e.size, by.intent)
 	if !admitted {
-		c.ghosts.remember(e.hash, e.lastUse)
+		c.refuse(e, by)
 		return
 	}
 	c.insert(e, id)
@@ -118,8 +148,20 @@ func (c *Cache) admit(e *entry, basis []Key) {
 	}
 	if id != metadata && !e.derived {
 		c.admission.count(e.hash)
-		if seen && id == probation {
+		if before.lastUse > 0 && id == probation {
 			c.admission.contest(e)
 		}
 	}
+	c.tryPin(e, by)
+}
+
+func (c *Cache) refuse(e *entry, by *Account) {
+	lastUse := e.lastUse
+	if by.intent == Passing {
+		before, _ := c.ghosts.Get(e.hash)
+		lastUse = before.lastUse
+	} else if !e.derived && c.pins != nil && c.pins.picks(e) {
+		by.unpinned.Add(e.size)
+	}
+	c.ghosts.Set(e.hash, ghost{lastUse, notAdmitted})
 }

@@ -52,6 +52,10 @@ type flight struct {
 	fill    *Fill
 	done    chan struct{}
 	waiters int
+	// account is the caller with the strongest wish that the entry be kept.
+	account *Account
+	// lost says that the disk tier should have had the entry.
+	lost bool
 	// Once done is closed: the entry, leased for each waiter, or an error, or
 	// neither if waiters should try for themselves.
 	landed bool
@@ -82,7 +86,7 @@ func (w *Work) Load(ctx context.Context, wants []Want, fill func(context.Context
 		}
 		pending = pending[:0]
 		for _, other := range others {
-			e, waitErr := w.await(ctx, other.flight, err == nil)
+			e, waitErr := w.await(ctx, other.flight, wants[other.index], err == nil)
 			switch {
 			case err != nil:
 			case waitErr != nil:
@@ -111,9 +115,6 @@ func (w *Work) Peek(key Key) (Value, bool) {
 	return e.value(), true
 }
 
-// Recall returns the value for want if it is in memory or on disk.
-func (w *Work) Recall(want Want) (Value, bool) { return w.Peek(want.Key) }
-
 func (w *Work) lockBoth() (unlock func()) {
 	c := w.account.cache
 	w.mu.Lock()
@@ -133,26 +134,28 @@ type wait struct {
 func (w *Work) claim(wants []Want, pending []int, values []Value) (own *Fill, others []wait) {
 	defer w.lockBoth()()
 	c := w.account.cache
+	var saved int64
 	for _, i := range pending {
 		key := wants[i].Key
 		if e := c.entries[key]; e != nil {
 			w.use(e)
-			w.countHit(e)
+			saved += w.countHit(e, w.labelOf(wants[i]), false)
 			values[i] = e.value()
 		} else if f := c.flights[key]; f != nil {
 			f.waiters++
 			f.fill.interested++
+			if w.account.intent == Warming || f.account.intent == Passing {
+				f.account = w.account
+			}
 			others = append(others, wait{i, f})
 		} else {
 			if own == nil {
-				own = &Fill{work: w, wants: wants, values: values, flights: map[int]*flight{}, interested: 1}
+				own = w.newFill(wants, values)
 			}
-			own.Missing = append(own.Missing, i)
-			own.flights[i] = &flight{fill: own, done: make(chan struct{})}
-			c.flights[key] = own.flights[i]
-			w.countMiss(key.Kind)
+			own.undertake(i)
 		}
 	}
+	w.countSaved(saved)
 	return own, others
 }
 
@@ -160,26 +163,24 @@ func (w *Work) use(e *entry) {
 	c := w.account.cache
 	c.lease(e)
 	w.leases = append(w.leases, e)
-	c.touch(e, w.account.clock)
-}
-
-func (w *Work) countHit(e *entry) {
-	tier := &w.account.cache.tiers[e.key.Kind]
-	tier.Hits, tier.HitBytes = tier.Hits+1, tier.HitBytes+e.size
-	if e.key.Kind != Metadata {
-		w.account.hits.Add(1)
+	if w.account.intent != Passing {
+		c.touch(e, w.account)
 	}
 }
 
-func (w *Work) countMiss(kind Kind) {
-	w.account.cache.tiers[kind].Misses++
-	if kind != Metadata {
-		w.account.misses.Add(1)
+// Label labels the wants that this work loads, where they have no label of
+// their own. Call it before Load.
+func (w *Work) Label(labels map[Key]Label) { w.labels = labels }
+
+func (w *Work) labelOf(want Want) Label {
+	if want.Column == "" && w.labels != nil {
+		return w.labels[want.Key]
 	}
+	return want.Label
 }
 
 // await ends this caller's part in a flight: at once, unless patient.
-func (w *Work) await(ctx context.Context, f *flight, patient bool) (*entry, error) {
+func (w *Work) await(ctx context.Context, f *flight, want Want, patient bool) (*entry, error) {
 	if patient {
 		select {
 		case <-f.done:
@@ -194,7 +195,7 @@ func (w *Work) await(ctx context.Context, f *flight, patient bool) (*entry, erro
 	}
 	if f.entry != nil {
 		w.leases = append(w.leases, f.entry)
-		w.countHit(f.entry)
+		w.countHit(f.entry, w.labelOf(want), false)
 	}
 	return f.entry, f.err
 }
@@ -217,6 +218,10 @@ func (f *Fill) run(ctx context.Context, fill func(context.Context, *Fill) error)
 
 	err := func() (err error) {
 		defer fault.Recover(&err)
+		if err := f.restore(shared); err != nil || len(f.Missing) == 0 {
+			return err
+		}
+		f.countMisses()
 		return fill(shared, f)
 	}()
 
@@ -240,6 +245,15 @@ func (f *Fill) run(ctx context.Context, fill func(context.Context, *Fill) error)
 		return context.Cause(ctx)
 	}
 	return err
+}
+
+func (f *Fill) countMisses() {
+	c := f.work.account.cache
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, i := range f.Missing {
+		f.work.countMiss(f.wants[i], c.hash(f.wants[i].Key), f.flights[i].lost)
+	}
 }
 
 func (f *Fill) loseInterest() {

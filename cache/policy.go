@@ -17,6 +17,8 @@ const (
 	protectedDerived
 	protected
 	metadata
+	// pinned entries are evicted only by name.
+	pinned
 	classes
 )
 
@@ -32,19 +34,20 @@ func (c *Cache) kept() int64 {
 	return bytes
 }
 
-// place chooses the class of a new entry, or refuses it.
-func (c *Cache) place(kind Kind, hash uint64, size int64, derived bool, now uint64) (classID, bool) {
-	if c.closed || size > c.keepLimit {
+// place chooses the class of a new entry of the given size, or refuses it.
+func (c *Cache) place(e *entry, size int64, intent Intent) (classID, bool) {
+	if c.closed || intent == Passing || size > c.keepLimit {
 		return 0, false
 	}
-	if kind == Metadata {
+	if e.key.Kind == Metadata {
 		return metadata, true
 	}
-	if before, seen := c.ghosts.lastUse(hash); seen && before != now && c.clearRoom(size, derived, before) {
-		return protectedClass(derived), true
-	}
+	before, _ := c.ghosts.Get(e.hash)
 	switch {
-	case derived:
+	case intent == Warming && c.clearRoomToWarm(e, size),
+		before.lastUse > 0 && before.lastUse != e.lastUse && c.clearRoom(size, e.derived, before.lastUse):
+		return hotClass(e), true
+	case e.derived:
 		return spare, c.stored+size <= c.keepLimit
 	case c.kept()+size <= c.keepLimit:
 		return settled, true
@@ -53,39 +56,63 @@ func (c *Cache) place(kind Kind, hash uint64, size int64, derived bool, now uint
 	}
 }
 
-func protectedClass(derived bool) classID {
-	if derived {
-		return protectedDerived
+// clearRoomToWarm displaces whatever has not been used since the warming began,
+// but not for the sake of a derived entry.
+func (c *Cache) clearRoomToWarm(e *entry, size int64) bool {
+	if e.derived {
+		return c.kept()+size <= c.keepLimit
 	}
-	return protected
+	return c.clearRoom(size, false, e.lastUse)
+}
+
+// hotClass is the class of an entry that has proved its worth.
+func hotClass(e *entry) classID {
+	switch {
+	case e.key.Kind == Metadata:
+		return metadata
+	case e.derived:
+		return protectedDerived
+	default:
+		return protected
+	}
 }
 
 // touch records a use. Only a use by another scan shows that an entry is hot.
-func (c *Cache) touch(e *entry, now uint64) {
+func (c *Cache) touch(e *entry, by *Account) {
 	before := e.lastUse
-	if before == now || !e.resident {
+	if before == by.clock || !e.resident {
 		return
 	}
-	e.lastUse = max(before, now)
+	e.lastUse = max(before, by.clock)
 	for _, base := range e.basis {
-		c.touch(base, now)
+		c.touch(base, by)
 	}
-	if e.class != metadata && !e.derived {
+	if e.class < metadata && !e.derived {
 		c.admission.count(e.hash)
 	}
 	switch {
 	case e.class >= protectedDerived:
 		c.move(e, e.class)
-	case e.class == settled || c.clearRoom(e.size, e.derived, before):
-		c.move(e, protectedClass(e.derived))
-		if !e.derived {
-			c.admission.offer(e)
-		}
+	case e.class == settled || by.intent == Warming && c.clearRoomToWarm(e, e.size) || c.clearRoom(e.size, e.derived, before):
+		c.reclass(e, hotClass(e))
 	default:
 		c.move(e, e.class)
 		if !e.derived {
 			c.admission.contest(e)
 		}
+	}
+	c.tryPin(e, by)
+	c.touchOnDisk(e)
+}
+
+// reclass moves an entry, and keeps admission's mirror of the protected class true.
+func (c *Cache) reclass(e *entry, id classID) {
+	if e.class == protected {
+		c.admission.withdraw(e)
+	}
+	c.move(e, id)
+	if id == protected {
+		c.admission.offer(e)
 	}
 }
 

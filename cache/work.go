@@ -15,6 +15,7 @@ type Work struct {
 	buffers  map[*byte][]byte
 	leases   []*entry
 	lastLent int
+	labels   map[Key]Label
 }
 
 // Child returns work that draws on the same reservation and can be released

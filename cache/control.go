@@ -1,0 +1,161 @@
+package cache
+
+import (
+	"context"
+	"slices"
+
+	"github.com/cached/cached/cache/internal/disk"
+	"github.com/cached/cached/store"
+)
+
+// A Selector picks entries by their object's URI, less any secret in it, and
+// their label's column. It must not call the cache.
+type Selector func(uri, column string) bool
+
+func (s Selector) picks(e *entry) bool { return s(store.Redact(e.key.URI), e.label.Column) }
+
+// Intent says what an account's reads mean for the cache.
+type Intent uint8
+
+// The intents of an account.
+const (
+	// Ordinary reads earn their place by being repeated.
+	Ordinary Intent = iota
+	// Passing reads take hits and leave no trace: nothing is admitted or kept longer.
+	Passing
+	// Warming reads are taken for hot at once.
+	Warming
+)
+
+// SetIntent must be called before any work begins.
+func (a *Account) SetIntent(intent Intent) { a.intent = intent }
+
+// Removed counts what Remove did.
+type Removed struct {
+	Entries, Bytes, DiskEntries, DiskBytes int64
+	// Pinned counts the entries in memory that were picked and left.
+	Pinned int64
+}
+
+// Remove drops the entries that are picked and not pinned, from memory and disk.
+func (c *Cache) Remove(ctx context.Context, picks Selector) (removed Removed, err error) {
+	c.mu.Lock()
+	for _, e := range c.entries {
+		switch {
+		case !picks.picks(e):
+		case e.class == pinned:
+			removed.Pinned++
+		default:
+			removed.Entries, removed.Bytes = removed.Entries+1, removed.Bytes+e.size
+			c.evict(e)
+		}
+	}
+	c.cancelWrites(picks)
+	c.unlock()
+	if c.disk != nil {
+		removed.DiskEntries, removed.DiskBytes, err = c.disk.Evict(ctx, func(d disk.Description) bool { return picks(d.URI, d.Column) })
+	}
+	return removed, err
+}
+
+// pinning is guarded by Cache.mu.
+type pinning struct {
+	pins Selector
+	// pinEpoch counts changes of pins, so that an entry is tested once for each.
+	pinEpoch uint32
+}
+
+// SetPins says which entries to keep for good, from their next use on, as long
+// as they fit in half of the budget. Derived entries are never pinned: what
+// they are made from is. pins may be nil.
+//
+// Entries that are pinned now stay so if pins picks them and renew does not.
+// Reading what renew picks pins all that it takes to read it again.
+func (c *Cache) SetPins(pins, renew Selector) {
+	lapses := func(uri, column string) bool {
+		return pins == nil || !pins(uri, column) || renew != nil && renew(uri, column)
+	}
+	c.mu.Lock()
+	defer c.unlock()
+	c.pins = pins
+	c.pinEpoch++
+	for _, e := range c.entries {
+		switch {
+		case e.class == pinned && Selector(lapses).picks(e):
+			c.reclass(e, hotClass(e))
+		case e.derived && renew != nil && renew.picks(e) && slices.ContainsFunc(e.basis, func(base *entry) bool { return !base.resident }):
+			c.evict(e)
+		}
+	}
+	c.unpinOnDisk(lapses)
+}
+
+func (c *Cache) unpinOnDisk(picks Selector) {
+	if c.disk != nil {
+		c.disk.Unpin(func(d disk.Description) bool { return picks(d.URI, d.Column) })
+	}
+}
+
+// tryPin pins a resident entry if it should be and there is room.
+func (c *Cache) tryPin(e *entry, by *Account) {
+	if c.pins == nil || e.pinEpoch == c.pinEpoch || e.derived || e.class == pinned {
+		return
+	}
+	switch {
+	case !c.pins.picks(e):
+		e.pinEpoch = c.pinEpoch
+	case c.classes[pinned].bytes+e.size > c.pinLimit:
+		by.unpinned.Add(e.size)
+	default:
+		e.pinEpoch = c.pinEpoch
+		c.reclass(e, pinned)
+		c.clearRoom(0, false, ^uint64(0))
+	}
+}
+
+// Unpinned returns the bytes that the account read, and that could not be
+// pinned for lack of room.
+func (a *Account) Unpinned() int64 { return a.unpinned.Load() }
+
+// A Placement is one entry, in memory or on disk.
+type Placement struct {
+	// URI holds no secret.
+	URI, Table string
+	Label
+	Kind           Kind
+	Bytes          int64
+	OnDisk, Pinned bool
+}
+
+// Each visits every entry. visit must not call the cache.
+func (c *Cache) Each(visit func(Placement)) {
+	c.mu.Lock()
+	for uri, entries := range c.files {
+		uri = store.Redact(uri)
+		for _, e := range entries {
+			visit(Placement{URI: uri, Table: e.column.table.Name, Label: e.label, Kind: e.key.Kind, Bytes: e.size, Pinned: e.class == pinned})
+		}
+	}
+	c.mu.Unlock()
+	if c.disk != nil {
+		c.disk.Each(func(d disk.Description, size int64) {
+			visit(Placement{URI: d.URI, Table: d.Table, Label: Label{Column: d.Column, Part: d.Part}, Kind: Kind(d.Kind), Bytes: size, OnDisk: true})
+		})
+	}
+}
+
+// SavePins keeps the caller's description of its pins on disk, if there is a disk tier.
+func (c *Cache) SavePins(ctx context.Context, description []byte) error {
+	if c.disk == nil {
+		return nil
+	}
+	return c.disk.SaveNote(ctx, description)
+}
+
+// SavedPins returns what SavePins last kept, or nil.
+func (c *Cache) SavedPins(ctx context.Context) ([]byte, error) {
+	if c.disk == nil {
+		return nil, nil
+	}
+	return c.disk.Note(ctx)
+}

@@ -1,0 +1,88 @@
+package cache
+
+import (
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/cached/cached/cache/internal/recent"
+	"github.com/cached/cached/store"
+)
+
+// A reason says why a read missed.
+type reason uint8
+
+const (
+	neverSeen reason = iota
+	evicted
+	changed
+	notAdmitted
+	diskFault
+	reasons
+)
+
+// A ghost is a key that was wanted and is not in memory.
+type ghost struct {
+	// lastUse is 0 if the key has no claim to be taken for hot.
+	lastUse uint64
+	why     reason
+}
+
+type sighting struct {
+	version  uint64
+	replaced bool
+}
+
+// history is what the cache remembers beyond its entries.
+type history struct {
+	ghosts recent.Map[ghost]
+	// objects holds the version of each that was last seen.
+	objects recent.Map[sighting]
+}
+
+func newHistory(budget int64) history {
+	// About 0.3% of the budget each. Arbitrary, but it spans several budgets'
+	// worth of typical chunks.
+	limit := int(max(32<<10, budget>>15))
+	return history{recent.New[ghost](limit), recent.New[sighting](limit)}
+}
+
+// digest is the same in every process, since the disk tier records it.
+func digest(text string) uint64 { return xxhash.Sum64String(text) }
+
+// notice records the version that a read asks for. The entries of any other
+// are of no more use.
+func (c *Cache) notice(key Key) (replaced bool) {
+	name, version := digest(key.URI), digest(key.Version)
+	last, seen := c.objects.Get(name)
+	if seen && last.version == version {
+		return last.replaced
+	}
+	c.objects.Set(name, sighting{version, seen})
+	c.retire(key)
+	return seen
+}
+
+// retire puts the entries of an object's other versions first in line for eviction.
+func (c *Cache) retire(current Key) {
+	wasPinned := false
+	for _, e := range c.files[current.URI] {
+		if e.key.Version != current.Version {
+			wasPinned = wasPinned || e.class == pinned
+			c.reclass(e, spare)
+		}
+	}
+	if wasPinned {
+		shown := store.Redact(current.URI)
+		c.unpinOnDisk(func(uri, _ string) bool { return uri == shown })
+	}
+}
+
+func (c *Cache) whyMissing(key Key, hash uint64) reason {
+	replaced := c.notice(key)
+	if g, ok := c.ghosts.Get(hash); ok {
+		return g.why
+	}
+	if replaced {
+		return changed
+	}
+	return neverSeen
+}
