@@ -69,22 +69,21 @@ type pinning struct {
 // as they fit in half of the budget. Derived entries are never pinned: what
 // they are made from is. pins may be nil.
 //
-// Entries that are pinned now stay so if pins picks them and renew does not.
-// Reading what renew picks pins all that it takes to read it again.
-func (c *Cache) SetPins(pins, renew Selector) {
-	lapses := func(uri, column string) bool {
-		return pins == nil || !pins(uri, column) || renew != nil && renew(uri, column)
-	}
+// added, if not nil, picks what is new in pins. Reading that once pins all that
+// it takes to read it again.
+func (c *Cache) SetPins(pins, added Selector) {
+	lapses := Selector(func(uri, column string) bool { return pins == nil || !pins(uri, column) })
+	gone := func(e *entry) bool { return !e.resident }
 	c.mu.Lock()
 	defer c.unlock()
 	c.pins = pins
 	c.pinEpoch++
 	for _, e := range c.entries {
 		switch {
-		case e.class == pinned && Selector(lapses).picks(e):
+		case e.class == pinned && lapses.picks(e):
 			c.reclass(e, hotClass(e))
-		case e.derived && renew != nil && renew.picks(e) && slices.ContainsFunc(e.basis, func(base *entry) bool { return !base.resident }):
-			c.evict(e)
+		case e.derived && added != nil && added.picks(e) && slices.ContainsFunc(e.basis, gone):
+			c.evict(e) // or its hits would hide that there is nothing to pin
 		}
 	}
 	c.unpinOnDisk(lapses)
@@ -125,6 +124,17 @@ type Placement struct {
 	Kind           Kind
 	Bytes          int64
 	OnDisk, Pinned bool
+	// Parsed is a metadata entry's value, if it is in memory.
+	Parsed any
+}
+
+// AddTo adds the entry's bytes to those of its tier.
+func (p Placement) AddTo(total *Resident) {
+	if p.OnDisk {
+		total.Disk += p.Bytes
+	} else {
+		*total.of(p.Kind) += p.Bytes
+	}
 }
 
 // Each visits every entry. visit must not call the cache.
@@ -133,7 +143,10 @@ func (c *Cache) Each(visit func(Placement)) {
 	for uri, entries := range c.files {
 		uri = store.Redact(uri)
 		for _, e := range entries {
-			visit(Placement{URI: uri, Table: e.column.table.Name, Label: e.label, Kind: e.key.Kind, Bytes: e.size, Pinned: e.class == pinned})
+			visit(Placement{
+				URI: uri, Table: e.column.table.Name, Label: e.label, Kind: e.key.Kind, Bytes: e.size,
+				Pinned: e.class == pinned, Parsed: e.parsed,
+			})
 		}
 	}
 	c.mu.Unlock()

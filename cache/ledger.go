@@ -199,6 +199,9 @@ func (w *Work) countSaved(bytes int64) {
 // before any work begins. The name must hold no secret.
 func (a *Account) SetTable(name string) { a.tableName = name }
 
+// Table returns what SetTable was given.
+func (a *Account) Table() string { return a.tableName }
+
 // AddTraffic adds what the account asked of the store to its table's statistics.
 func (a *Account) AddTraffic(requests, bytes int64) {
 	if requests == 0 && bytes == 0 {

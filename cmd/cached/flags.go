@@ -136,10 +136,15 @@ func (b *byteSize) Set(text string) error {
 	return nil
 }
 
+// complete offers the values of a flag to the shell.
+func complete(command *cobra.Command, flag string, values ...string) {
+	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+}
+
 // addDaemonFlag adds --daemon. Its help ends with what happens without one.
 func addDaemonFlag(command *cobra.Command, address *string, otherwise string) {
 	flags := command.Flags()
 	flags.StringVar(address, "daemon", os.Getenv("CACHED_ADDRESS"),
-		"the daemon's `ADDRESS`: unix:///path or http://host:port (default $CACHED_ADDRESS, else "+otherwise+")")
+		"the daemon's `ADDRESS`: unix:///path, or host:port after http://, https://, grpc:// or grpc+tls:// (default $CACHED_ADDRESS, else "+otherwise+")")
 	flags.Lookup("daemon").DefValue = ""
 }

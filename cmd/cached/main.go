@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cached/cached/internal/render"
+	"github.com/cached/cached/internal/version"
 )
 
 const (
@@ -28,13 +29,18 @@ func main() { os.Exit(run(os.Args[1:])) }
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "cached",
-		Short:         "A columnar cache between query workers and a slow object store",
+		Use:   "cached",
+		Short: "A columnar cache between query workers and a slow object store",
+		Long: `A columnar cache between query workers and a slow object store.
+
+Each flag can also be given as a variable: --disk-dir as CACHED_DISK_DIR.`,
+		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(readCommands()...)
-	root.AddCommand(demoCommand(), serveCommand(), statsCommand())
+	root.AddCommand(controlCommands()...)
+	root.AddCommand(demoCommand(), serveCommand(), statsCommand(), versionCommand())
 	return root
 }
 
@@ -50,7 +56,10 @@ func run(args []string) int {
 	root.SetOut(stdout)
 	// Whatever cobra rejects before this hook is wrong usage.
 	started := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+		started = true
+		return applyEnvironment(command)
+	}
 
 	ctx := signalContext()
 	command, err := root.ExecuteContextC(ctx)

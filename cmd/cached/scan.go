@@ -25,6 +25,7 @@ var outputs = map[string]func(io.Writer, rows.Stream) error{
 func scanCommand() *cobra.Command {
 	var selected selection
 	var output, address string
+	var showFigures bool
 	command := &cobra.Command{
 		Use:   "scan URI",
 		Short: "Print the rows of a file or table",
@@ -33,6 +34,8 @@ func scanCommand() *cobra.Command {
 	}
 	selected.addFlags(command)
 	command.Flags().StringVarP(&output, "output", "o", "table", "the `FORMAT`: table, csv, jsonl or arrow")
+	complete(command, "output", "table", "csv", "jsonl", "arrow")
+	command.Flags().BoolVar(&showFigures, "stats", false, "print the scan's hits, misses and store requests on standard error")
 	addDaemonFlag(command, &address, "read in this process")
 
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -60,6 +63,9 @@ func scanCommand() *cobra.Command {
 			return err
 		}
 		printNotes(command, badRowNotes(stream.Figures())...)
+		if showFigures {
+			return render.Figures(command.ErrOrStderr(), stream.Figures())
+		}
 		return nil
 	}
 	return command

@@ -1,21 +1,26 @@
 package main
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/cached/cached/client"
 	"github.com/cached/cached/internal/render"
+	"github.com/cached/cached/internal/wire"
 )
 
 func statsCommand() *cobra.Command {
-	var address string
+	var address, table string
 	var asJSON bool
 	command := &cobra.Command{
 		Use:   "stats",
-		Short: "Show a daemon's memory, hits and store requests",
+		Short: "Show a daemon's tiers, hits and store requests, by table and column",
 		Args:  cobra.NoArgs,
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	command.Flags().StringVar(&table, "table", "", "show only the tables whose names start with this `PREFIX`")
 	addDaemonFlag(command, &address, "the default socket")
 
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -28,6 +33,7 @@ func statsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		stats.Tables = slices.DeleteFunc(stats.Tables, func(t wire.TableStats) bool { return !strings.HasPrefix(t.Name, table) })
 		if asJSON {
 			return render.JSON(command.OutOrStdout(), stats)
 		}

@@ -2,9 +2,13 @@
 package daemon
 
 import (
+	"cmp"
 	"log/slog"
 	"runtime"
 
+	"github.com/cached/cached/cache"
+	"github.com/cached/cached/internal/control"
+	"github.com/cached/cached/internal/monitor"
 	"github.com/cached/cached/internal/scan"
 	"github.com/cached/cached/internal/server"
 	"github.com/cached/cached/store"
@@ -14,10 +18,15 @@ import (
 type Config struct {
 	Store  store.Config
 	Memory int64
+	// DiskDir is empty for no disk tier, and Disk is that tier's limit in bytes.
+	DiskDir string
+	Disk    int64
 	server.Listen
 	// S3 is the HOST:PORT of the S3 endpoint; empty means none.
-	S3     string
-	Logger *slog.Logger
+	S3 string
+	// Profiles turns on the routes under /debug/pprof/.
+	Profiles bool
+	Logger   *slog.Logger
 }
 
 // Daemon is a running daemon.
@@ -25,34 +34,47 @@ type Daemon struct {
 	*server.Server
 	Engine  *scan.Engine
 	objects *store.Store
+	control *control.Controller
+	monitor *monitor.Monitor
 }
 
 // Start returns once every listener is accepting.
-func Start(config Config) (*Daemon, error) {
-	objects, err := store.New(config.Store)
-	if err != nil {
+func Start(config Config) (_ *Daemon, err error) {
+	config.Logger = cmp.Or(config.Logger, slog.Default())
+	d := &Daemon{monitor: monitor.New(config.Logger)}
+	if d.objects, err = store.New(config.Store); err != nil {
 		return nil, err
 	}
-	engine, err := scan.New(scan.Config{Store: objects, Memory: config.Memory, Share: runtime.GOOS == "linux"})
-	if err != nil {
-		objects.Close()
-		return nil, err
-	}
-	listeners, err := server.Start(engine, server.Config{
-		Listen: config.Listen, Doors: s3Doors(config, engine, objects), Logger: config.Logger,
+	d.Engine, err = scan.New(scan.Config{
+		Store: d.objects, Memory: config.Memory, Share: runtime.GOOS == "linux", Observe: d.monitor.Observe,
+		Disk: cache.DiskConfig{Dir: config.DiskDir, Limit: config.Disk, Logger: config.Logger},
 	})
 	if err != nil {
-		engine.Close()
-		objects.Close()
+		d.objects.Close()
 		return nil, err
 	}
-	return &Daemon{Server: listeners, Engine: engine, objects: objects}, nil
+	d.monitor.Start(d.Engine, d.objects)
+	d.control = control.New(d.Engine, d.objects, config.Logger)
+	d.Server, err = server.Start(d.Engine, server.Config{
+		Listen: config.Listen, Doors: s3Doors(config, d.Engine, d.objects), Logger: config.Logger,
+		Routes: append(d.control.Routes(), d.monitor.Routes(config.Profiles)...),
+	})
+	if err != nil {
+		d.closeEngine()
+		return nil, err
+	}
+	return d, nil
 }
 
 // Close cancels the scans in flight and waits for them.
 func (d *Daemon) Close() error {
-	err := d.Server.Close()
+	defer d.closeEngine()
+	return d.Server.Close()
+}
+
+func (d *Daemon) closeEngine() {
+	d.control.Close()
+	d.monitor.Close()
 	d.Engine.Close()
 	d.objects.Close()
-	return err
 }

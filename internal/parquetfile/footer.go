@@ -17,7 +17,8 @@ func Footer(ctx context.Context, env format.Env, object store.Object) (*splitpla
 	work := env.Account.Begin()
 	defer work.Release()
 	want := cache.Want{
-		Key: source.KeysOf(object).Named(cache.Metadata, "parquet/footer"),
+		Key:      source.KeysOf(object).Named(cache.Metadata, "parquet/footer"),
+		Revision: 1, // the bytes are the file's own
 		Parse: func(data []byte) (any, int64, error) {
 			footer, err := splitplan.ParseFooter(data, object.Size)
 			if err != nil {

@@ -39,7 +39,11 @@ func New(from source.Source, object store.Object, plan *splitplan.Plan, group sp
 	for i, column := range plan.Columns {
 		if column != nil {
 			key := r.keys.Named(cache.Decoded, prefix+column.Key)
-			r.wants[i] = source.Column{Want: cache.Want{Key: key, Derived: true}, Type: column.Field.Type}
+			label := cache.Label{Column: column.Field.Name, Part: group.Index}
+			for _, chunk := range group.Chunks[i] {
+				label.StoreBytes += chunk.Length
+			}
+			r.wants[i] = source.Column{Want: cache.Want{Key: key, Derived: true, Label: label}, Type: column.Field.Type}
 		}
 	}
 	return r
@@ -72,7 +76,7 @@ func (r *Reader) Cost() format.Cost {
 func (r *Reader) Read(ctx context.Context, work *cache.Work) (format.Rows, error) {
 	rows := format.Rows{Columns: make([]arrow.Array, len(r.plan.Columns)), Count: int(r.group.Rows)}
 	var ranges []recipe.RowRange
-	if r.indexesPay() {
+	if r.indexesPay(work) {
 		candidates, _, err := r.Candidates(ctx, work)
 		count := CountRows(candidates)
 		if err != nil || count == 0 {
@@ -121,11 +125,14 @@ func CountRows(ranges []recipe.RowRange) int64 {
 
 // indexesPay is false when filtering cached chunks is cheaper than consulting
 // the indexes. The rows are the same either way.
-func (r *Reader) indexesPay() bool {
+func (r *Reader) indexesPay(work *cache.Work) bool {
 	if len(r.group.Indexes) == 0 {
 		return false
 	}
-	absent := func(extent recipe.Extent) bool { return !r.source.Has(r.keyOf(extent)) }
+	absent := func(extent recipe.Extent) bool {
+		key := r.keyOf(extent)
+		return !r.source.Has(key) && !work.OnDisk(cache.Want{Key: key})
+	}
 	mustDecode := false
 	for i, column := range r.plan.Columns {
 		if column == nil || r.source.Has(r.wants[i].Key) {
@@ -167,15 +174,19 @@ func (r *Reader) Load(ctx context.Context, work *cache.Work, columns []int, rang
 // puts each under its position in columns.
 func (r *Reader) Decode(ctx context.Context, work *cache.Work, columns []int, ranges []recipe.RowRange, put source.Put) error {
 	var extents []recipe.Extent
-	starts := make([]int, len(columns)+1)
+	starts, labels := make([]int, len(columns)+1), make(map[cache.Key]cache.Label, len(columns))
 	for n, i := range columns {
 		for _, chunk := range r.group.Chunks[i] {
 			extents = append(extents, chunk.Extent)
+			if source.Stored(r.object, chunk.Extent) != source.Tail(r.object) {
+				labels[r.keyOf(chunk.Extent)] = r.wants[i].Label
+			}
 		}
 		starts[n+1] = len(extents)
 	}
 	encoded := work.Child()
 	defer encoded.Release()
+	encoded.Label(labels)
 	data, err := r.source.Bytes(ctx, encoded, r.object, extents)
 	if err != nil {
 		return err

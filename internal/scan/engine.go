@@ -30,6 +30,9 @@ type Config struct {
 	Share bool
 	// MaxScans bounds the scans and plans in flight. Zero means 1024.
 	MaxScans int
+	Disk     cache.DiskConfig
+	// Observe, if set, is told of each scan that has ended.
+	Observe func(table string, figures wire.Figures, err error)
 }
 
 // Engine implements rows.Service.
@@ -39,16 +42,19 @@ type Engine struct {
 	slots   chan struct{}
 	started time.Time
 	scans   struct{ inFlight, started, failed, rows atomic.Int64 }
+
+	observe   func(string, wire.Figures, error)
+	reporters []func(*wire.Stats)
 }
 
 // New returns an engine with an empty cache. It must be closed.
 func New(config Config) (*Engine, error) {
-	entries, err := cache.New(cache.Config{Budget: config.Memory, Share: config.Share})
+	entries, err := cache.New(cache.Config{Budget: config.Memory, Share: config.Share, Disk: config.Disk})
 	if err != nil {
 		return nil, err
 	}
 	slots := make(chan struct{}, cmp.Or(config.MaxScans, defaultMaxScans))
-	return &Engine{store: config.Store, cache: entries, slots: slots, started: time.Now()}, nil
+	return &Engine{store: config.Store, cache: entries, slots: slots, started: time.Now(), observe: config.Observe}, nil
 }
 
 // Close drops the cache. Streams must be closed first.
@@ -77,14 +83,33 @@ type job struct {
 	account *cache.Account
 }
 
-func (e *Engine) prepare(ctx context.Context, request wire.Request) (_ *job, err error) {
+// prepare binds a request that is not a scan.
+func (e *Engine) prepare(ctx context.Context, request wire.Request) (*job, error) {
+	var meter store.Meter
+	account := e.cache.NewAccount()
+	defer func() { account.AddTraffic(meter.Requests.Load(), meter.Bytes.Load()) }()
+	return e.bind(store.WithMeter(ctx, &meter), request, account)
+}
+
+// nameOf returns the name under which a table's statistics are kept.
+func (e *Engine) nameOf(uri string) string {
+	name, _ := e.store.Resolve(uri) // a bad URI is reported when it is opened
+	return strings.TrimSuffix(store.Redact(name), "/")
+}
+
+func (e *Engine) bind(ctx context.Context, request wire.Request, account *cache.Account) (_ *job, err error) {
 	defer fault.Recover(&err)
+	uri := request.URI
 	var ticket *table.Ticket
 	if request.Ticket != "" {
 		if ticket, err = table.ParseTicket(request); err != nil {
 			return nil, err
 		}
 		request = ticket.Request
+	}
+	account.SetTable(e.nameOf(uri))
+	if request.Options["admit"] == "false" {
+		account.SetIntent(cache.Passing)
 	}
 	if request.Limit != nil && *request.Limit < 0 {
 		return nil, fault.New(fault.BadRequest, "limit cannot be negative")
@@ -99,7 +124,7 @@ func (e *Engine) prepare(ctx context.Context, request wire.Request) (_ *job, err
 			return nil, err
 		}
 	}
-	env := format.Env{Source: native.New(e.store, e.cache), Account: e.cache.NewAccount()}
+	env := format.Env{Source: native.New(e.store, e.cache), Account: account}
 	if options.Stock() {
 		env.Source = stock.New(e.store)
 	}
@@ -118,46 +143,42 @@ func (e *Engine) prepare(ctx context.Context, request wire.Request) (_ *job, err
 
 // Scan implements rows.Service.
 func (e *Engine) Scan(ctx context.Context, request wire.Request, newArena rows.NewArena) (rows.Stream, error) {
+	s, err := e.scan(ctx, request, newArena, cache.Ordinary)
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (e *Engine) scan(ctx context.Context, request wire.Request, newArena rows.NewArena, intent cache.Intent) (*stream, error) {
 	leave, err := e.enter()
 	if err != nil {
 		return nil, err
 	}
 	e.scans.started.Add(1)
 	e.scans.inFlight.Add(1)
+	account := e.cache.NewAccount()
+	account.SetIntent(intent)
 	s := newStream(ctx, newArena, func(figures wire.Figures, err error) {
+		account.AddTraffic(figures.StoreRequests, figures.StoreBytes)
 		e.scans.rows.Add(figures.Rows)
 		if err != nil && !fault.Is(err, fault.Canceled) {
 			e.scans.failed.Add(1)
 		}
+		if e.observe != nil {
+			e.observe(account.Table(), figures, err)
+		}
 		e.scans.inFlight.Add(-1)
 		leave()
 	})
-	if s.job, err = e.prepare(s.ctx, request); err == nil && request.Partitions != 0 {
+	if s.job, err = e.bind(s.ctx, request, account); err == nil && request.Partitions != 0 {
 		err = fault.New(fault.BadRequest, "partitions applies to a plan, not to a scan")
 	}
 	if err != nil {
 		s.cancel(err)
-		s.finish(wire.Figures{}, err)
+		s.finish(wire.Figures{StoreRequests: s.meter.Requests.Load(), StoreBytes: s.meter.Bytes.Load(), Seconds: time.Since(s.began).Seconds()}, err)
 		return nil, err
 	}
 	s.start()
 	return s, nil
-}
-
-// Stats implements rows.Service.
-func (e *Engine) Stats() wire.Stats {
-	held, traffic := e.cache.Stats(), e.store.Stats()
-	stats := wire.Stats{
-		UptimeSeconds: time.Since(e.started).Seconds(),
-		Memory:        wire.MemoryStats{BudgetBytes: held.Budget, UsedBytes: held.Used, WorkingBytes: held.Working, LentBytes: held.Lent},
-		Tiers:         map[string]wire.TierStats{},
-		Store:         wire.StoreStats(traffic),
-		Scans: wire.ScanStats{
-			InFlight: e.scans.inFlight.Load(), Started: e.scans.started.Load(), Failed: e.scans.failed.Load(), Rows: e.scans.rows.Load(),
-		},
-	}
-	for kind, tier := range held.Tiers {
-		stats.Tiers[kind.String()] = wire.TierStats(tier)
-	}
-	return stats
 }

@@ -86,7 +86,9 @@ func (s *stream) Next() (rows.Batch, error) {
 
 func (s *stream) Figures() wire.Figures {
 	hits, misses := s.account.Counts()
+	reads := s.account.Reads()
 	return wire.Figures{
+		DiskHits: reads.DiskHits, SavedBytes: reads.SavedBytes, MissReasons: wire.MissReasons(reads.Misses),
 		Rows: s.delivered, SkippedRows: s.skipped.Load(), NulledRows: s.nulled.Load(), PrunedUnits: s.pruned.Load(),
 		Hits: hits, Misses: misses, StoreRequests: s.meter.Requests.Load(), StoreBytes: s.meter.Bytes.Load(),
 		Seconds: time.Since(s.began).Seconds(),

@@ -13,6 +13,12 @@ type Figures struct {
 	StoreRequests int64   `json:"store_requests"`
 	StoreBytes    int64   `json:"store_bytes"`
 	Seconds       float64 `json:"seconds"`
+	// DiskHits is the part of Hits that the disk tier served.
+	DiskHits int64 `json:"disk_hits"`
+	// SavedBytes estimates what the hits would have fetched.
+	SavedBytes int64 `json:"saved_bytes"`
+	// MissReasons leaves out the misses on columns that were decoded again from cached bytes.
+	MissReasons MissReasons `json:"miss_reasons"`
 }
 
 // Plan says what a request would read.
@@ -58,53 +64,4 @@ type Part struct {
 	Rows   int64  `json:"rows"`
 	// Reason says why a part was pruned.
 	Reason string `json:"reason,omitempty"`
-}
-
-// Stats are the daemon's counts since it started.
-type Stats struct {
-	UptimeSeconds float64     `json:"uptime_seconds"`
-	Memory        MemoryStats `json:"memory"`
-	// Tiers has the keys "metadata", "encoded" and "decoded".
-	Tiers map[string]TierStats `json:"tiers"`
-	Store StoreStats           `json:"store"`
-	Scans ScanStats            `json:"scans"`
-}
-
-// MemoryStats say how the budget is spent.
-type MemoryStats struct {
-	BudgetBytes int64 `json:"budget_bytes"`
-	UsedBytes   int64 `json:"used_bytes"`
-	// WorkingBytes are fetches in flight, decode scratch and queued output.
-	WorkingBytes int64 `json:"working_bytes"`
-	// LentBytes are mapped by clients, whether or not still cached.
-	LentBytes int64 `json:"lent_bytes"`
-}
-
-// TierStats count one kind of cache entry.
-type TierStats struct {
-	Hits      int64 `json:"hits"`
-	Misses    int64 `json:"misses"`
-	HitBytes  int64 `json:"hit_bytes"`
-	Entries   int64 `json:"entries"`
-	Bytes     int64 `json:"bytes"`
-	Evictions int64 `json:"evictions"`
-}
-
-// StoreStats count what was asked of the object store.
-type StoreStats struct {
-	Requests int64 `json:"requests"`
-	Gets     int64 `json:"gets"`
-	Heads    int64 `json:"heads"`
-	Lists    int64 `json:"lists"`
-	Retries  int64 `json:"retries"`
-	Hedges   int64 `json:"hedges"`
-	Bytes    int64 `json:"bytes"`
-}
-
-// ScanStats count scans.
-type ScanStats struct {
-	InFlight int64 `json:"in_flight"`
-	Started  int64 `json:"started"`
-	Failed   int64 `json:"failed"`
-	Rows     int64 `json:"rows"`
 }

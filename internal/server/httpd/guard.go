@@ -3,6 +3,7 @@ package httpd
 import (
 	"crypto/sha256"
 	"crypto/subtle"
+	"encoding/base64"
 	"net/netip"
 	"net/url"
 	"strings"
@@ -23,6 +24,9 @@ func (s *Server) guard(call *Call, public bool) error {
 		}
 	case !public && !s.hasToken(call):
 		call.Response.Header.Set("WWW-Authenticate", `Bearer realm="cached"`)
+		if call.IsGet() {
+			call.Response.Header.Add("WWW-Authenticate", `Basic realm="cached"`)
+		}
 		return fault.New(fault.Unauthorized, "the daemon's token is missing or wrong: set CACHED_TOKEN, or send Authorization: Bearer")
 	}
 	return nil
@@ -53,6 +57,14 @@ func (s *Server) isOwnName(host string) bool {
 // hasToken compares digests, so that not even the token's length shows in the time.
 func (s *Server) hasToken(call *Call) bool {
 	scheme, token, _ := strings.Cut(string(call.Request.Header.Peek("Authorization")), " ")
+	accepted := strings.EqualFold(scheme, "Bearer")
+	// A browser can give the token only as a password. It then sends it unasked,
+	// so that form opens no route that changes anything.
+	if strings.EqualFold(scheme, "Basic") && call.IsGet() {
+		pair, err := base64.StdEncoding.DecodeString(token)
+		_, token, _ = strings.Cut(string(pair), ":")
+		accepted = err == nil
+	}
 	got, want := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(s.config.Token))
-	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer")
+	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && accepted
 }

@@ -1,0 +1,33 @@
+package scan
+
+import (
+	"context"
+	"io"
+
+	"github.com/cached/cached/cache"
+	"github.com/cached/cached/internal/wire"
+)
+
+// Warm reads a request's rows into the cache, and drops them. After each batch
+// it tells progress the rows so far, and the bytes that were to be pinned and
+// did not fit. An error from progress ends it.
+func (e *Engine) Warm(ctx context.Context, request wire.Request, progress func(rows, unpinned int64) error) (wire.Figures, error) {
+	s, err := e.scan(ctx, request, nil, cache.Warming)
+	if err != nil {
+		return wire.Figures{}, err
+	}
+	defer s.Close()
+	for {
+		batch, err := s.Next()
+		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a failed read, not the end.
+			return s.Figures(), progress(s.delivered, s.account.Unpinned())
+		}
+		if err == nil {
+			batch.Release()
+			err = progress(s.delivered, s.account.Unpinned())
+		}
+		if err != nil {
+			return wire.Figures{}, err
+		}
+	}
+}
