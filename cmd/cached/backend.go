@@ -22,6 +22,7 @@ const defaultMemory = 2 << 30
 type backend interface {
 	scan(ctx context.Context, request wire.Request) (rows.Stream, error)
 	Plan(ctx context.Context, request wire.Request) (*wire.Plan, error)
+	rows.Estimator
 	close()
 }
 
@@ -41,6 +42,15 @@ func openBackend(address string) (backend, error) {
 		return nil, err
 	}
 	return local{engine, objects}, nil
+}
+
+func withBackend(address string, use func(backend) error) error {
+	source, err := openBackend(address)
+	if err != nil {
+		return err
+	}
+	defer source.close()
+	return use(source)
 }
 
 type local struct {
@@ -101,5 +111,5 @@ func (remoteBatch) Release()                           {}
 
 // readCommands are those that run in this process when no daemon is named.
 func readCommands() []*cobra.Command {
-	return []*cobra.Command{planCommand(), scanCommand()}
+	return []*cobra.Command{estimateCommand(), planCommand(), scanCommand()}
 }

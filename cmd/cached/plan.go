@@ -29,20 +29,17 @@ func planCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		source, err := openBackend(address)
-		if err != nil {
-			return err
-		}
-		defer source.close()
-		plan, err := source.Plan(command.Context(), request)
-		if err != nil {
-			return err
-		}
-		printNotes(command, plan.Notes...)
-		if asJSON {
-			return render.JSON(command.OutOrStdout(), plan)
-		}
-		return render.Plan(command.OutOrStdout(), plan)
+		return withBackend(address, func(source backend) error {
+			plan, err := source.Plan(command.Context(), request)
+			if err != nil {
+				return err
+			}
+			printNotes(command, plan.Notes...)
+			if asJSON {
+				return render.JSON(command.OutOrStdout(), plan)
+			}
+			return render.Plan(command.OutOrStdout(), plan)
+		})
 	}
 	return command
 }

@@ -87,13 +87,19 @@ func (f *file) Plan(_ context.Context, query format.Query, part format.Range) (f
 	if err != nil {
 		return nil, err
 	}
-	return &split{file: f, plan: plan}, nil
+	return NewSplit(f.env, f.object, plan), nil
+}
+
+// NewSplit returns the split that carries out a plan of object.
+func NewSplit(env format.Env, object store.Object, plan *splitplan.Plan) format.Split {
+	return &split{env: env, object: object, plan: plan}
 }
 
 type split struct {
-	*file
-	plan *splitplan.Plan
-	next int
+	env    format.Env
+	object store.Object
+	plan   *splitplan.Plan
+	next   int
 }
 
 func (s *split) Pruned() int { return len(s.plan.Pruned) }
@@ -117,20 +123,21 @@ func (s *split) Explain(ctx context.Context) (kept, pruned []wire.Part, err erro
 		return err
 	})
 	for _, group := range s.plan.Pruned {
-		pruned = append(pruned, partOf(group))
+		pruned = append(pruned, PartOf(group))
 	}
 	for i, group := range groups {
 		if rows := rowgroup.CountRows(candidates[i]); rows == 0 {
-			pruned = append(pruned, partOf(group))
+			pruned = append(pruned, PartOf(group))
 		} else {
 			group.Rows, group.Reason = rows, ""
-			kept = append(kept, partOf(group))
+			kept = append(kept, PartOf(group))
 		}
 	}
 	return kept, pruned, err
 }
 
-func partOf(group splitplan.RowGroup) wire.Part {
+// PartOf describes a row group in a plan.
+func PartOf(group splitplan.RowGroup) wire.Part {
 	return wire.Part{
 		Unit:  fmt.Sprintf("row group %d", group.Index),
 		Start: group.Start, Length: group.Bytes, Rows: group.Rows, Reason: group.Reason,

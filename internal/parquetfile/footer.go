@@ -48,7 +48,7 @@ func fetchFooter(ctx context.Context, from source.Source, work *cache.Work, obje
 		return data[0][tail.Length-length:], nil
 	}
 	rest := recipe.Extent{Offset: object.Size - length, Length: length - tail.Length}
-	start, err := source.Read(ctx, from.Store(), work, object, rest)
+	start, err := from.Bytes(ctx, work, object, []recipe.Extent{rest})
 	if err != nil {
 		return nil, err
 	}

@@ -22,6 +22,11 @@ type Service interface {
 	ChargeLent(n int64) (refund func(), ok bool)
 }
 
+// Estimator is a Service that can size a table.
+type Estimator interface {
+	Estimate(ctx context.Context, request wire.Request) (*wire.Estimate, error)
+}
+
 // Stream is a running scan. It reads ahead within the budget.
 // One goroutine at a time uses it.
 type Stream interface {

@@ -9,6 +9,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/cached/cached/internal/cpu"
+	"github.com/cached/cached/internal/estimate"
 	"github.com/cached/cached/internal/fault"
 	"github.com/cached/cached/internal/format"
 	"github.com/cached/cached/internal/ipcstream"
@@ -18,9 +19,10 @@ import (
 
 const (
 	maxPartitions = 100_000
-	// A plan opens about this many files that it does not have to cut, and
-	// estimates the rows of the others from those.
+	// A plan opens all of up to explainedFiles. Of more it opens the estimate's
+	// sample, up to sampledFiles, and those that it has to cut.
 	explainedFiles = 256
+	sampledFiles   = 1024
 	// Files are cut this much finer than the splits, so that those come out even.
 	fineness = 8
 )
@@ -31,17 +33,27 @@ type grid struct {
 	starts []float64 // of each member
 	// share is a split's bytes, or 0 if each member is a split.
 	share float64
+	// uncut says that every member goes to some split whole.
+	uncut bool
 }
 
-func newGrid(members []table.Member, partitions int) grid {
-	g := grid{starts: make([]float64, len(members)+1)}
+func (j *job) newGrid(partitions int, splitBytes int64) (grid, error) {
+	members := j.Members
+	g := grid{starts: make([]float64, len(members)+1), share: float64(splitBytes)}
 	for i, member := range members {
-		g.starts[i+1] = g.starts[i] + float64(max(1, lengthOf(member.Range, member.Object.Size)))
+		size := float64(max(1, lengthOf(member.Range, member.Object.Size)))
+		if splitBytes > 0 {
+			size = math.Ceil(size/g.share) * g.share
+		}
+		g.starts[i+1] = g.starts[i] + size
 	}
 	if partitions > 0 {
-		g.share = g.starts[len(members)] / float64(partitions)
+		g.share, g.uncut = g.starts[len(members)]/float64(partitions), j.HasSlices() && len(members) >= partitions
 	}
-	return g
+	if splitBytes > 0 && g.starts[len(members)]/g.share > float64(maxPartitions+len(members)) {
+		return g, fault.New(fault.TooLarge, "the plan would cut the table's files more than %d times, which is the limit: raise split_bytes", maxPartitions)
+	}
+	return g, nil
 }
 
 func lengthOf(r format.Range, size int64) int64 { return max(0, min(r.Length, size-r.Start)) }
@@ -49,7 +61,7 @@ func lengthOf(r format.Range, size int64) int64 { return max(0, min(r.Length, si
 // cuts returns how many ranges to ask of a member.
 func (g grid) cuts(i int, member table.Member) int {
 	size := g.starts[i+1] - g.starts[i]
-	if g.share == 0 || size <= g.share/2 || member.Range != format.Whole(member.Object) ||
+	if g.share == 0 || g.uncut || size <= g.share/2 || member.Range != format.Whole(member.Object) ||
 		math.Floor(g.starts[i]/g.share) == math.Floor((g.starts[i+1]-1)/g.share) {
 		return 1
 	}
@@ -90,6 +102,9 @@ func (e *Engine) Plan(ctx context.Context, request wire.Request) (*wire.Plan, er
 	if request.Partitions < 0 || request.Partitions > maxPartitions {
 		return nil, fault.New(fault.BadRequest, "partitions must be from 1 to %d, not %d", maxPartitions, request.Partitions)
 	}
+	if request.SplitBytes < 0 || request.SplitBytes > 0 && request.Partitions > 0 {
+		return nil, fault.New(fault.BadRequest, "split_bytes must be above 0, and cannot be given along with partitions")
+	}
 	leave, err := e.enter()
 	if err != nil {
 		return nil, err
@@ -99,7 +114,10 @@ func (e *Engine) Plan(ctx context.Context, request wire.Request) (*wire.Plan, er
 	if err != nil {
 		return nil, err
 	}
-	g := newGrid(j.Members, request.Partitions)
+	g, err := j.newGrid(request.Partitions, request.SplitBytes)
+	if err != nil {
+		return nil, err
+	}
 	pieces, err := j.explain(ctx, g)
 	if err != nil {
 		return nil, err
@@ -126,9 +144,15 @@ func (j *job) explain(ctx context.Context, g grid) ([][]piece, error) {
 		pieces[i] = []piece{{split: g.splitOf(i, member, member.Range), member: member, kept: whole, unopened: true}}
 		parts, places = append(parts, part), append(places, i)
 	}
-	stride := (len(parts) + explainedFiles - 1) / explainedFiles
+	count, sampled := len(parts), make([]bool, len(parts))
+	if count > explainedFiles {
+		count = min(estimate.Size(count), sampledFiles)
+	}
+	for _, n := range estimate.Spread(parts, count, func(part table.Part) int64 { return part.Object.Size }) {
+		sampled[n] = true
+	}
 	return pieces, cpu.Parallel(len(parts), j.OpenWidth(), func(n int) (err error) {
-		if i := places[n]; n%stride == 0 || g.cuts(i, parts[n].Member) > 1 {
+		if i := places[n]; sampled[n] || g.cuts(i, parts[n].Member) > 1 {
 			pieces[i], err = j.explainMember(ctx, g, i, parts[n])
 		}
 		return err

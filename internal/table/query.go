@@ -96,6 +96,13 @@ type Part struct {
 // On applies the query to a member's partition values. It does no I/O.
 func (q *Query) On(member Member) (Part, error) {
 	part := Part{Member: member, query: q, where: q.files.Where}
+	if member.implied != nil && part.where != nil {
+		_, possible, err := part.where.Assume(member.implied)
+		if err == nil && !possible {
+			part.Excluded = "no row can pass in the partition " + member.folder
+		}
+		return part, err
+	}
 	if len(member.Values) == 0 {
 		return part, nil
 	}

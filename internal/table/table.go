@@ -12,6 +12,7 @@ import (
 
 	"github.com/cached/cached/internal/fault"
 	"github.com/cached/cached/internal/format"
+	"github.com/cached/cached/internal/hudi"
 	"github.com/cached/cached/internal/partition"
 	"github.com/cached/cached/internal/wire"
 	"github.com/cached/cached/store"
@@ -23,8 +24,9 @@ type Table struct {
 	Members []Member
 	Details map[string]string
 
-	env     format.Env
-	options Options
+	env         format.Env
+	options     Options
+	hudiOptions hudi.Options
 	// opened holds files that were opened for the schema, by URI.
 	opened map[string]format.File
 	// pinned members come from a ticket, and their versions are not confirmed yet.
@@ -42,6 +44,8 @@ type Layout struct {
 	// Sampled says that some files had no say in Schema.
 	Sampled bool     `json:"sampled,omitempty"`
 	Notes   []string `json:"notes,omitempty"`
+	// Hudi is set if some slice has logs.
+	Hudi *hudi.Rules `json:"hudi,omitempty"`
 }
 
 // Member is a range of one file.
@@ -49,6 +53,12 @@ type Member struct {
 	format.Member
 	Range  format.Range
 	Values partition.Values `json:",omitempty"`
+
+	// folder is the member's partition, as a path in the table.
+	folder string
+	// implied is indexed as the table's schema, with one row for each column that
+	// is read from the file although the folder's name gives it away. It may be nil.
+	implied []arrow.Array
 }
 
 // Name is the member's URI, fit to be shown.
@@ -67,47 +77,61 @@ func Open(ctx context.Context, env format.Env, request wire.Request, options Opt
 	if request.URI == "" {
 		return nil, fault.New(fault.BadRequest, "the request needs a uri or a ticket")
 	}
-	found, err := env.Source.Store().Find(ctx, request.URI)
-	if err != nil {
-		return nil, err
+	t, base, settleSchema, err := find(ctx, env, request.URI, options)
+	if err == nil {
+		err = settleSchema()
 	}
-	t := &Table{env: env, options: options}
-	if err := t.list(ctx, found); err != nil {
-		return nil, err
+	if err == nil && request.File != "" {
+		err = t.narrowToFile(base, request.File)
 	}
-	if request.File != "" {
-		if err := t.narrowToFile(found.Base, request.File); err != nil {
-			return nil, err
-		}
+	if err == nil && request.Split != nil {
+		err = t.narrowToSplit(*request.Split)
 	}
-	if request.Split != nil {
-		return t, t.narrowToSplit(*request.Split)
-	}
-	return t, nil
+	return t, err
 }
 
-// list makes a table of plain files.
-func (t *Table) list(ctx context.Context, found store.Found) error {
+// find lists a table's members, and leaves the reading that its schema takes to settleSchema.
+func find(ctx context.Context, env format.Env, uri string, options Options) (t *Table, base string, settleSchema func() error, err error) {
+	found, err := env.Source.Store().Find(ctx, uri)
+	if err != nil {
+		return nil, "", nil, err
+	}
+	t = &Table{env: env, options: options}
+	snapshot, err := t.loadHudi(ctx, uri, found)
+	if err != nil {
+		return nil, "", nil, err
+	}
+	if snapshot != nil {
+		return t, found.Base, func() error { return t.settleHudiSchema(ctx, snapshot) }, t.listSlices(snapshot)
+	}
+	partitions, err := t.list(found)
+	return t, found.Base, func() error { return t.settleSchema(ctx, partitions) }, err
+}
+
+// list makes a table of plain files, and returns its partition columns.
+func (t *Table) list(found store.Found) ([]arrow.Field, error) {
 	var paths []string
 	for _, object := range found.Objects {
 		// EMR marks each folder with an empty object of this suffix.
 		if !found.Single && strings.HasSuffix(object.URI, "_$folder$") {
 			continue
 		}
-		t.Members = append(t.Members, Member{Member: format.Member{Object: object}, Range: format.Whole(object)})
-		paths = append(paths, strings.TrimPrefix(object.URI, found.Base+"/"))
-	}
-	if found.Single {
-		paths = []string{""}
+		var path string
+		if !found.Single {
+			path = strings.TrimPrefix(object.URI, found.Base+"/")
+		}
+		folder := path[:max(0, strings.LastIndexByte(path, '/'))]
+		t.Members = append(t.Members, Member{Member: format.Member{Object: object}, Range: format.Whole(object), folder: folder})
+		paths = append(paths, path)
 	}
 	if _, declared := t.options.values["schema"]; len(t.Members) == 0 && !declared {
-		return fault.New(fault.NotFound, "%s holds no data files: names that start with . or _ are skipped", store.Redact(found.Base))
+		return nil, fault.New(fault.NotFound, "%s holds no data files: names that start with . or _ are skipped", store.Redact(found.Base))
 	}
 	partitions, values := partition.Discover(paths)
 	for i := range t.Members {
 		t.Members[i].Values = values[i]
 	}
-	return t.settleSchema(ctx, partitions)
+	return partitions, nil
 }
 
 func (t *Table) narrowToFile(base, name string) error {
@@ -145,9 +169,13 @@ func (t *Table) OpenFile(ctx context.Context, member Member) (format.File, error
 		return file, nil
 	}
 	if t.pinned {
-		if err := t.confirm(ctx, &member); err != nil {
+		if err := t.confirm(ctx, &member.Object); err != nil {
 			return nil, err
 		}
+	}
+	if t.HasSlices() {
+		file, err := t.openSlice(ctx, member)
+		return file, member.Blame(err)
 	}
 	file, err := t.options.openFile(ctx, t.env, member.Member)
 	return file, member.Blame(err)
@@ -165,6 +193,3 @@ func (t *Table) OpenWidth() int {
 	}
 	return int(max(2, min(most, t.env.Account.Budget()/8/largest)))
 }
-
-// tableOptionNames are the options that choose a table's files.
-var tableOptionNames []string

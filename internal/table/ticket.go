@@ -13,14 +13,18 @@ import (
 
 	"github.com/cached/cached/internal/fault"
 	"github.com/cached/cached/internal/format"
+	"github.com/cached/cached/internal/hudi"
 	"github.com/cached/cached/internal/ipcstream"
 	"github.com/cached/cached/internal/wire"
+	"github.com/cached/cached/store"
 )
 
 const (
 	ticketPrefix   = "v1."
 	maxTicketBytes = 64 << 20 // inflated
 )
+
+var errDamagedTicket = fault.New(fault.BadRequest, "the ticket is damaged: plan again")
 
 // A Ticket is a request whose files, versions and schema are already settled.
 // Anyone can write one, so it is checked like any other input.
@@ -71,14 +75,15 @@ func ParseTicket(request wire.Request) (*Ticket, error) {
 		ticket.Layout.Schema, err = ipcstream.DecodeSchema(ticket.ArrowSchema)
 	}
 	if err != nil || !ticket.consistent() {
-		return nil, fault.New(fault.BadRequest, "the ticket is damaged: plan again")
+		return nil, errDamagedTicket
 	}
 	return &ticket, nil
 }
 
 func (t *Ticket) consistent() bool {
 	columns := t.Layout.Schema.NumFields()
-	return t.Layout.DataColumns >= 0 && t.Layout.DataColumns <= columns &&
+	return (!t.Layout.Sampled || !t.Layout.HasSlices()) &&
+		t.Layout.DataColumns >= 0 && t.Layout.DataColumns <= columns &&
 		!slices.ContainsFunc(t.Layout.Order, func(i int) bool { return i < 0 || i >= columns }) &&
 		!slices.ContainsFunc(t.Members, func(m Member) bool {
 			return len(m.Values) != columns-t.Layout.DataColumns || m.Range.Start < 0 || m.Range.Length < 0 || m.Range.Start+m.Range.Length < 0
@@ -92,20 +97,21 @@ func (t *Ticket) Redeem(env format.Env, options Options) (*Table, error) {
 			return nil, err
 		}
 	}
-	return &Table{Layout: t.Layout, Members: t.Members, env: env, options: options, pinned: true}, nil
+	hudiOptions, err := hudi.ParseOptions(options.values)
+	return &Table{Layout: t.Layout, Members: t.Members, env: env, options: options, hudiOptions: hudiOptions, pinned: true}, err
 }
 
 // confirm replaces a ticket's word for an object with the store's.
-func (t *Table) confirm(ctx context.Context, member *Member) error {
-	current, err := t.env.Source.Store().Stat(ctx, member.Object.URI)
+func (t *Table) confirm(ctx context.Context, object *store.Object) error {
+	current, err := t.env.Source.Store().Stat(ctx, object.URI)
 	switch {
 	case fault.Is(err, fault.NotFound):
-		return fault.New(fault.Changed, "%s has changed since the ticket was made: it is gone", member.Name())
+		return fault.New(fault.Changed, "%s has changed since the ticket was made: it is gone", store.Redact(object.URI))
 	case err != nil:
 		return err
-	case current.Version != member.Object.Version || current.Size != member.Object.Size:
-		return fault.New(fault.Changed, "%s has changed since the ticket was made: plan again", member.Name())
+	case current.Version != object.Version || current.Size != object.Size:
+		return fault.New(fault.Changed, "%s has changed since the ticket was made: plan again", store.Redact(object.URI))
 	}
-	member.Object = current
+	*object = current
 	return nil
 }

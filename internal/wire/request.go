@@ -37,6 +37,9 @@ type Request struct {
 	Ticket string `json:"ticket,omitempty"`
 	// Partitions asks a plan for about this many splits.
 	Partitions int `json:"partitions,omitempty"`
+	// SplitBytes asks a plan for splits of about this size, each within one
+	// file, so that no file's cuts depend on the others.
+	SplitBytes int64 `json:"split_bytes,omitempty"`
 }
 
 // Split is a byte range of one file.

@@ -22,7 +22,7 @@ type Route struct {
 
 // Routes returns the routes that read from a service.
 func Routes(service rows.Service) []Route {
-	return []Route{
+	routes := []Route{
 		{Method: fasthttp.MethodPost, Path: "/v1/scan", Handle: func(call *Call) error { return scan(call, service) }},
 		Post("/v1/plan", service.Plan),
 		{Method: fasthttp.MethodGet, Path: "/v1/stats", Handle: func(call *Call) error { return call.Reply(service.Stats()) }},
@@ -30,6 +30,10 @@ func Routes(service rows.Service) []Route {
 			return call.Reply(map[string]string{"status": "ok"})
 		}},
 	}
+	if estimator, ok := service.(rows.Estimator); ok {
+		routes = append(routes, Post("/v1/estimate", estimator.Estimate))
+	}
+	return routes
 }
 
 // Post returns a route that takes JSON and gives JSON.

@@ -1,0 +1,120 @@
+package hudi
+
+import (
+	"bytes"
+	"hash/maphash"
+	"math"
+	"math/bits"
+	"slices"
+	"sync/atomic"
+
+	"github.com/cached/cached/internal/arraydata"
+	"github.com/cached/cached/internal/mem"
+)
+
+// A keyList is the keys of a block or a row group.
+type keyList struct {
+	offsets []int32
+	text    []byte
+}
+
+func (l keyList) len() int        { return max(0, len(l.offsets)-1) }
+func (l keyList) at(i int) []byte { return l.text[l.offsets[i]:l.offsets[i+1]] }
+
+// A seat is a step and a row in it. Earlier rows have lower seats.
+type seat uint64
+
+const unseated seat = math.MaxUint64
+
+func seatOf(step, row int) seat { return seat(step)<<32 | seat(row) }
+func (s seat) step() int        { return int(s >> 32) }
+
+// A keyTable finds the seat of each distinct key in a slice's logs. It is a hash
+// table of its own so that its memory is the budget's, and rows can be matched
+// on all cores.
+type keyTable struct {
+	lists []keyList
+	// starts numbers the records of all lists in one sequence.
+	starts []int
+	seed   maphash.Seed
+	// A slot holds the top half of a key's hash, and its first record plus one.
+	slots []uint64
+	// firsts has the first record with each record's key, which indexes seats.
+	firsts []int32
+	seats  []uint64
+}
+
+func newKeyTable(lists []keyList, alloc mem.Allocator) (*keyTable, error) {
+	t := &keyTable{lists: lists, seed: maphash.MakeSeed()}
+	records := 0
+	for _, list := range lists {
+		t.starts, records = append(t.starts, records), records+list.len()
+	}
+	if err := checkKeyedRecords(int64(records)); err != nil {
+		return nil, err
+	}
+	slots, err := mem.Zeroed(alloc, 8<<bits.Len(uint(records+records/3)))
+	if err != nil {
+		return nil, err
+	}
+	seats, err := alloc.Alloc(8 * records)
+	if err != nil {
+		return nil, err
+	}
+	if t.firsts, err = allocInts(alloc, records); err != nil {
+		return nil, err
+	}
+	t.slots, t.seats = arraydata.Cast[uint64](slots), arraydata.Cast[uint64](seats)
+	for i, list := range lists {
+		for n := range list.len() {
+			record := t.starts[i] + n
+			slot, tag := t.find(list.at(n))
+			if *slot == 0 {
+				*slot = tag | uint64(record+1)
+			}
+			t.firsts[record], t.seats[record] = int32(uint32(*slot)-1), uint64(unseated)
+		}
+	}
+	return t, nil
+}
+
+// find returns the slot that holds key, or the empty one in which it belongs.
+func (t *keyTable) find(key []byte) (slot *uint64, tag uint64) {
+	hash, mask := maphash.Bytes(t.seed, key), uint64(len(t.slots)-1)
+	tag = hash &^ math.MaxUint32
+	for at := hash & mask; ; at = (at + 1) & mask {
+		slot = &t.slots[at]
+		if *slot == 0 || *slot&^math.MaxUint32 == tag && bytes.Equal(t.key(int(uint32(*slot)-1)), key) {
+			return slot, tag
+		}
+	}
+}
+
+func (t *keyTable) key(record int) []byte {
+	after, _ := slices.BinarySearch(t.starts, record+1)
+	return t.lists[after-1].at(record - t.starts[after-1])
+}
+
+// match seats each key at the first base row that has it. Row groups may be
+// matched concurrently, in any order.
+func (t *keyTable) match(step int, keys keyList) {
+	for row := range keys.len() {
+		slot, _ := t.find(keys.at(row))
+		if *slot == 0 {
+			continue
+		}
+		held, here := &t.seats[uint32(*slot)-1], uint64(seatOf(step, row))
+		for before := atomic.LoadUint64(held); here < before && !atomic.CompareAndSwapUint64(held, before, here); {
+			before = atomic.LoadUint64(held)
+		}
+	}
+}
+
+// each visits the records in the order of the logs, with their keys' seats.
+func (t *keyTable) each(visit func(block, number int, at *seat)) {
+	for i, list := range t.lists {
+		for n := range list.len() {
+			visit(i, n, (*seat)(&t.seats[t.firsts[t.starts[i]+n]]))
+		}
+	}
+}

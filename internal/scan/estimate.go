@@ -1,0 +1,35 @@
+package scan
+
+import (
+	"context"
+
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/format"
+	"github.com/cached/cached/internal/table"
+	"github.com/cached/cached/internal/wire"
+	"github.com/cached/cached/reader/native"
+	"github.com/cached/cached/reader/stock"
+)
+
+// Estimate implements rows.Estimator.
+func (e *Engine) Estimate(ctx context.Context, request wire.Request) (_ *wire.Estimate, err error) {
+	defer fault.Recover(&err)
+	if request.URI == "" || request.Ticket != "" || request.Columns != nil || request.Where != "" || request.File != "" ||
+		request.Split != nil || request.Limit != nil || request.Partitions != 0 || request.SplitBytes != 0 {
+		return nil, fault.New(fault.BadRequest, "an estimate is of a whole table: it needs a uri, and takes only options besides")
+	}
+	options, err := table.ParseOptions(request.Options)
+	if err != nil {
+		return nil, err
+	}
+	leave, err := e.enter()
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	env := format.Env{Source: native.New(e.store, e.cache), Account: e.cache.NewAccount()}
+	if options.Stock() {
+		env.Source = stock.New(e.store)
+	}
+	return table.Estimate(ctx, env, request.URI, options)
+}

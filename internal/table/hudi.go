@@ -1,0 +1,134 @@
+package table
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/cached/cached/internal/cpu"
+	"github.com/cached/cached/internal/estimate"
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/format"
+	"github.com/cached/cached/internal/hudi"
+	"github.com/cached/cached/store"
+)
+
+const hudiFormat = "hudi"
+
+// tableOptionNames are the options that choose or count a table's files.
+var tableOptionNames = slices.Concat(hudi.OptionNames, estimate.OptionNames)
+
+// HasSlices reports whether the members are the file slices of a Hudi table.
+func (l Layout) HasSlices() bool { return l.Format == hudiFormat }
+
+// loadHudi returns nil unless the request names a Hudi table.
+func (t *Table) loadHudi(ctx context.Context, uri string, found store.Found) (*hudi.Snapshot, error) {
+	var err error
+	if t.hudiOptions, err = hudi.ParseOptions(t.options.values); err != nil {
+		return nil, err
+	}
+	name, err := t.env.Source.Store().Resolve(uri)
+	if err != nil {
+		return nil, err
+	}
+	// A glob's base may be a table too, but the glob asks for files.
+	isTable := strings.TrimSuffix(name, "/") == found.Base && hudi.IsTable(found)
+	_, travels := t.options.values["as_of"]
+	_, declared := t.options.values["schema"]
+	asked := t.options.values["format"]
+	switch {
+	case isTable && (asked == "" || asked == hudiFormat) && declared:
+		return nil, fault.New(fault.BadRequest, "option schema does not apply to a Hudi table, whose commits give its schema")
+	case isTable && (asked == "" || asked == hudiFormat):
+		return hudi.Load(ctx, t.env, found, t.hudiOptions)
+	case asked == hudiFormat:
+		return nil, fault.New(fault.BadRequest, "%s is not a Hudi table: it has no .hoodie folder", store.Redact(name))
+	case travels:
+		return nil, fault.New(fault.BadRequest, "option as_of needs a Hudi table, and %s is read as plain files", store.Redact(name))
+	case asked == "" && hudi.HoldsPartition(found):
+		t.Notes = append(t.Notes, "these files belong to a Hudi table but are read as plain files, old versions included and logs left out: "+
+			"name the folder that holds .hoodie to read the table")
+	}
+	return nil, nil
+}
+
+// listSlices makes a member of each file slice.
+func (t *Table) listSlices(snapshot *hudi.Snapshot) (err error) {
+	t.Format, t.Details = hudiFormat, snapshot.Details()
+	t.Members = make([]Member, len(snapshot.Slices))
+	for i, slice := range snapshot.Slices {
+		member := &t.Members[i]
+		member.Object, member.Range, member.folder = slice.Lead(), format.Whole(slice.Lead()), slice.Partition
+		if member.Pin, err = json.Marshal(slice); err != nil {
+			return err
+		}
+		if len(slice.Logs) > 0 {
+			t.Hudi = &snapshot.Rules
+		}
+	}
+	return nil
+}
+
+// settleHudiSchema takes the schema from the timeline. Partition columns are
+// read from the files, unless the table keeps them in folder names alone.
+func (t *Table) settleHudiSchema(ctx context.Context, snapshot *hudi.Snapshot) error {
+	columns, err := snapshot.Columns(ctx)
+	if err != nil {
+		return err
+	}
+	data, dropped := slices.Clone(columns), []arrow.Field{}
+	for _, name := range snapshot.DroppedColumns() {
+		if at := slices.IndexFunc(data, func(f arrow.Field) bool { return f.Name == name }); at >= 0 {
+			dropped, data = append(dropped, data[at]), slices.Delete(data, at, at+1)
+		}
+	}
+	t.setSchema(data, dropped)
+	for n, column := range columns {
+		t.Order[n] = t.Schema.FieldIndices(column.Name)[0]
+	}
+	for i := range t.Members {
+		switch member := &t.Members[i]; {
+		case i > 0 && member.folder == t.Members[i-1].folder:
+			member.Values, member.implied = t.Members[i-1].Values, t.Members[i-1].implied
+		case len(dropped) == 0:
+			member.implied = snapshot.Constants(member.folder, data)
+		default:
+			if member.Values, err = snapshot.FolderValues(member.folder); err != nil {
+				return err
+			}
+			member.Values = member.Values[:len(dropped)]
+		}
+	}
+	return nil
+}
+
+func (m Member) slice() (slice hudi.Slice, err error) {
+	if json.Unmarshal(m.Pin, &slice) != nil {
+		return slice, errDamagedTicket
+	}
+	if slice.HasBase() {
+		slice.Base = m.Object
+	}
+	return slice, nil
+}
+
+func (t *Table) openSlice(ctx context.Context, member Member) (format.File, error) {
+	slice, err := member.slice()
+	if err != nil {
+		return nil, err
+	}
+	if t.pinned {
+		const parallelStats = 8
+		if err := cpu.Parallel(len(slice.Logs), parallelStats, func(i int) error { return t.confirm(ctx, &slice.Logs[i]) }); err != nil {
+			return nil, err
+		}
+	}
+	var rules hudi.Rules
+	if t.Hudi != nil {
+		rules = *t.Hudi
+	}
+	return hudi.Open(ctx, t.env, slice, rules, t.hudiOptions)
+}
