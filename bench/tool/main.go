@@ -17,7 +17,7 @@ import (
 
 func main() {
 	root := &cobra.Command{Use: "bench-tool", SilenceUsage: true}
-	root.AddCommand(generateCommand(), measureCommand(), storeCommand())
+	root.AddCommand(generateCommand(), hudiCommand(), measureCommand(), storeCommand())
 	if root.Execute() != nil {
 		os.Exit(1)
 	}
