@@ -1,7 +1,8 @@
-# The S3 endpoint's clients, peers and real origin, from conda-forge. They go
-# into .tools/, where bench/harness/tools.py finds them.
+# The S3 endpoint's clients, peers and real origin. They go into
+# .tools/, where bench/harness/tools.py finds them.
 DUCKDB_HTTPFS := .tools/duckdb-httpfs/.installed
 S3_TOOLS := .tools/s3/.installed
+NGINX := .tools/nginx/.installed
 
 # Without micromamba nothing is installed, and what needs these tools skips, saying so.
 define conda_install
@@ -12,10 +13,14 @@ define conda_install
 	fi
 endef
 
-.PHONY: duckdb-httpfs s3-tools
+.PHONY: duckdb-httpfs s3-tools test-s3
 duckdb-httpfs: $(DUCKDB_HTTPFS) ## Install DuckDB with its httpfs extension
-s3-tools: $(DUCKDB_HTTPFS) $(S3_TOOLS) ## Install that, rclone, SeaweedFS and nginx
-bench: s3-tools
+s3-tools: $(DUCKDB_HTTPFS) $(S3_TOOLS) ## Install that, rclone and SeaweedFS
+bench: $(DUCKDB_HTTPFS) $(NGINX)
+test-slow: test-s3
+
+test-s3: $(CACHED) $(BENCH_TOOL) $(VENV_READY) s3-tools ## Test the S3 endpoint with five clients and a real origin
+	$(VENV_PYTHON) -m pytest tests/test_s3_clients.py
 
 # An extension loads only into the very build that it was made for, so this
 # DuckDB has a Python of its own.
@@ -23,4 +28,10 @@ $(DUCKDB_HTTPFS):
 	$(call conda_install,duckdb-extension-httpfs=1.5.1 python-duckdb=1.5.1)
 
 $(S3_TOOLS):
-	$(call conda_install,rclone=1.73.3 seaweedfs=4.18 nginx=1.31.1)
+	$(call conda_install,rclone=1.73.3 seaweedfs=4.18)
+
+# conda-forge's nginx lacks the slice module, so Debian's is unpacked, not installed.
+$(NGINX):
+	mkdir -p $(@D)
+	(cd $(@D) && apt-get download nginx && dpkg --extract nginx_*.deb . && touch $(@F)) || \
+		echo "cannot get nginx with apt-get, so the benchmark leaves it out" >&2

@@ -120,7 +120,9 @@ func (s *Store) findGlob(ctx context.Context, name string) (Found, error) {
 	objects, err := s.list(ctx, folder, selection{
 		prefix: fixed[len(folder):],
 		file:   func(file string) bool { return under(text, file) || malformed == nil && pattern.Covers(file) },
-		folder: func(sub string) bool { return malformed == nil && pattern.MayCoverBelow(sub) },
+		folder: func(sub string) bool {
+			return under(text, sub) || under(sub, text) || malformed == nil && pattern.MayCoverBelow(sub)
+		},
 	})
 	if err != nil {
 		return Found{}, err

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	maxDataRequests = 64
+	maxDataRequests = 128
 	// maxHedges keeps a store that is slow for everyone from getting twice the load.
 	maxHedges = 16
 	// A request is hedged once it has taken hedgeFactor times the usual wait.
@@ -50,7 +50,7 @@ func newTransport() *http.Transport {
 		DialContext:            (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		TLSClientConfig:        &tls.Config{MinVersion: tls.VersionTLS12},
 		TLSHandshakeTimeout:    10 * time.Second,
-		MaxIdleConns:           8 * maxDataRequests,
+		MaxIdleConns:           4 * maxDataRequests,
 		MaxIdleConnsPerHost:    2 * maxDataRequests,
 		IdleConnTimeout:        15 * time.Second, // S3 hangs up after about 20 s
 		MaxResponseHeaderBytes: 256 << 10,

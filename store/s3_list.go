@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/cached/cached/internal/fault"
 )
@@ -47,8 +48,24 @@ func (b *s3Backend) list(ctx context.Context, folder string, want selection) ([]
 			return objects, nil
 		}
 		request.Token = page.Next
+		if n := len(page.Objects); n > 0 {
+			if past := want.skipPast(page.Objects[n-1].URI[len(folder):]); past > request.StartAfter {
+				request.Token, request.StartAfter = "", past
+			}
+		}
 	}
 	return nil, errTooManyNames(folder)
+}
+
+// skipPast returns a name beyond the highest folder of name that holds nothing
+// wanted, or "". A glob thus costs a page for a folder that it rules out, however large.
+func (s selection) skipPast(name string) string {
+	for i := range len(name) {
+		if name[i] == '/' && !s.entersFolder(name[:i]) {
+			return name[:i+1] + string(unicode.MaxRune)
+		}
+	}
+	return ""
 }
 
 func (b *s3Backend) listPage(ctx context.Context, request ListRequest) (Page, error) {

@@ -30,10 +30,10 @@ func isWeb(name string) bool {
 // password, query and fragment. Paths and S3 keys are left as they are.
 func Redact(uri string) string {
 	scheme, rest, ok := strings.Cut(uri, "://")
-	if !ok || !isWeb(strings.ToLower(scheme)+"://") {
+	if !ok || !schemePattern.MatchString(scheme) {
 		return uri
 	}
-	if end := strings.IndexAny(rest, "?#"); end >= 0 {
+	if end := strings.IndexAny(rest, "?#"); end >= 0 && isWeb(strings.ToLower(scheme)+"://") {
 		rest = rest[:end]
 	}
 	authority, _, _ := strings.Cut(rest, "/")

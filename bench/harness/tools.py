@@ -1,9 +1,9 @@
-"""Programs that `make s3-tools` installs in the work tree. Any of them may be absent."""
+"""Programs that mk/s3.mk installs in the work tree. Any of them may be absent."""
 
 from bench.harness.processes import ROOT
 
 DUCKDB_PYTHON = ROOT / ".tools/duckdb-httpfs/bin/python"
-NGINX = ROOT / ".tools/s3/bin/nginx"
+NGINX = ROOT / ".tools/nginx/usr/sbin/nginx"
 RCLONE = ROOT / ".tools/s3/bin/rclone"
 WEED = ROOT / ".tools/s3/bin/weed"
 

@@ -37,7 +37,7 @@ func Compile(text string) (*Pattern, error) {
 	for _, alternative := range expanded {
 		segments := strings.Split(strings.TrimSuffix(alternative, "/"), "/")
 		for i, segment := range segments {
-			segments[i] = strings.ReplaceAll(segment, "[!", "[^")
+			segments[i] = withCaretNegation(segment)
 			if _, err := path.Match(segments[i], ""); err != nil {
 				return nil, fmt.Errorf("%q: %w", segment, err)
 			}
@@ -45,6 +45,34 @@ func Compile(text string) (*Pattern, error) {
 		pattern.alternatives = append(pattern.alternatives, segments)
 	}
 	return pattern, nil
+}
+
+// withCaretNegation spells [!a] as path.Match does.
+func withCaretNegation(segment string) string {
+	spelt := []byte(segment)
+	for i := 0; i < len(segment); i++ {
+		switch segment[i] {
+		case '\\':
+			i++
+		case '[':
+			if strings.HasPrefix(segment[i:], "[!") {
+				spelt[i+1] = '^'
+			}
+			i = classEnd(segment, i)
+		}
+	}
+	return string(spelt)
+}
+
+// classEnd returns where the class that opens at start closes, or the end of text.
+func classEnd(text string, start int) int {
+	i := start
+	for ; i < len(text) && text[i] != ']'; i++ {
+		if text[i] == '\\' {
+			i++
+		}
+	}
+	return i
 }
 
 func expand(text string) ([]string, error) {
@@ -79,7 +107,7 @@ func firstGroup(text string) (cuts []int, err error) {
 		case c == '\\':
 			i++
 		case c == '[':
-			i += max(0, strings.IndexByte(text[i:], ']'))
+			i = classEnd(text, i)
 		case c == '{':
 			if depth++; depth == 1 {
 				cuts = append(cuts, i)

@@ -26,6 +26,10 @@ const (
 	arrivalBytes = 256 << 10
 )
 
+// connections bounds the requests of all scans together. The store's own limit
+// covers a stream only until it begins.
+var connections = make(chan struct{}, 128)
+
 // A Piece is a buffer to fill with an object's bytes from Offset on.
 type Piece struct {
 	Offset int64
@@ -147,6 +151,12 @@ func scatter(ctx context.Context, from *store.Store, object store.Object, reques
 			return err
 		}
 		return request[0].report()
+	}
+	select {
+	case connections <- struct{}{}:
+		defer func() { <-connections }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
 	at := request[0].Offset
 	body, err := from.Open(ctx, object, at, request[len(request)-1].end()-at)
