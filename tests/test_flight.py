@@ -2,7 +2,6 @@
 
 import json
 import signal
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from pyarrow import flight
 
 from bench.harness.ports import free_addresses
 from bench.harness.servers import WAIT_SECONDS, Daemon
+from tests.certificate import self_signed
 from tests.support import StartDaemon, assert_same_rows, cached, scan
 
 GROUPS, GROUP_ROWS = 8, 200_000
@@ -115,9 +115,7 @@ def test_a_scan_that_fails_part_way(ending: signal.Signals | None, lake: Path, s
 
 
 def test_tls_and_the_token(table: pa.Table, tmp_path: Path, start_daemon: StartDaemon) -> None:
-    cert, key, token = tmp_path / "cert.pem", tmp_path / "key.pem", tmp_path / "token"
-    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(["openssl", *request.split(), "-keyout", key, "-out", cert], check=True, capture_output=True)
+    (cert, key), token = self_signed(tmp_path), tmp_path / "token"
     token.write_text("secret\n")
     grpc, http = free_addresses(2)
     flags = [f"--flight={grpc}", f"--http={http}", f"--tls-cert={cert}", f"--tls-key={key}", f"--token-file={token}"]

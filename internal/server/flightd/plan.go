@@ -54,7 +54,7 @@ func (s *Server) plan(ctx context.Context, descriptor *flight.FlightDescriptor) 
 		return nil, fault.New(fault.BadRequest, "a descriptor is a command that holds a JSON request, or a path of one element, the URI")
 	}
 	// Every ticket carries the whole limit, and a Flight client reads them all.
-	if request.Limit != nil && request.Partitions == 0 {
+	if request.Limit != nil && request.Partitions == 0 && request.SplitBytes == 0 {
 		request.Partitions = 1
 	}
 	return s.service.Plan(ctx, request)

@@ -1,0 +1,133 @@
+package cached.spark;
+
+import java.io.IOException;
+import java.net.HttpURLConnection;
+import java.time.ZoneId;
+import java.util.Iterator;
+import java.util.Map;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.connector.metric.CustomTaskMetric;
+import org.apache.spark.sql.connector.read.InputPartition;
+import org.apache.spark.sql.connector.read.PartitionReader;
+import org.apache.spark.sql.connector.read.PartitionReaderFactory;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.vectorized.ColumnVector;
+import org.apache.spark.sql.vectorized.ColumnarBatch;
+
+/**
+ * Reads a task's splits. A ticket gives the same rows in the same order on every daemon, so when
+ * one is lost part-way the next starts the split again, and the rows that Spark has are dropped.
+ */
+final class PartitionScan implements PartitionReader<ColumnarBatch> {
+
+  record Factory(Cluster cluster, StructType columns, ZoneId clockZone) implements PartitionReaderFactory {
+    @Override
+    public boolean supportColumnarReads(InputPartition partition) {
+      return true;
+    }
+
+    @Override
+    public PartitionReader<ColumnarBatch> createColumnarReader(InputPartition partition) {
+      return new PartitionScan(this, (Partition) partition);
+    }
+
+    @Override
+    public PartitionReader<InternalRow> createReader(InputPartition partition) {
+      throw new UnsupportedOperationException("cached gives only columnar batches");
+    }
+  }
+
+  private final Cluster cluster;
+  private final Iterator<Partition.Split> splits;
+  private final ScanStream stream;
+  private final Metrics metrics = new Metrics();
+
+  // The split being read, or null between two; its rows that Spark has; and those read on this connection.
+  private Partition.Split split;
+  private long delivered;
+  private long received;
+  private Failover failover;
+  private HttpURLConnection connection;
+  private ColumnarBatch batch;
+
+  private PartitionScan(Factory factory, Partition partition) {
+    cluster = factory.cluster;
+    splits = partition.splits().iterator();
+    stream = new ScanStream(factory.columns, factory.clockZone);
+  }
+
+  @Override
+  public boolean next() {
+    while (split != null || splits.hasNext()) {
+      if (split == null) {
+        split = splits.next();
+        failover = new Failover(cluster.daemons(), split.affinity());
+        delivered = 0;
+      }
+      try {
+        if (advance()) {
+          return true;
+        }
+        split = null;
+      } catch (IOException | DaemonException e) {
+        close();
+        failover.moveOn(e);
+      }
+    }
+    return false;
+  }
+
+  /** Moves to the split's next new rows, or returns false at its end. */
+  private boolean advance() throws IOException {
+    if (connection == null) {
+      connection = cluster.post(failover.daemon(), "scan", Map.of("ticket", split.ticket()));
+      received = 0;
+      stream.open(connection.getInputStream());
+    }
+    while ((batch = stream.next()) != null) {
+      received += batch.numRows();
+      if (received > delivered) {
+        batch = tail(batch, (int) (received - delivered));
+        delivered = received;
+        return true;
+      }
+    }
+    if (received < delivered) {
+      throw new DaemonException("changed", failover.daemon() + " has fewer rows for a split than another daemon gave", null);
+    }
+    // The stream has read to its end, so Java keeps the connection for the next split.
+    connection = null;
+    metrics.add(stream.figures(), failover.isAtOwner());
+    return false;
+  }
+
+  private static ColumnarBatch tail(ColumnarBatch whole, int rows) {
+    int skipped = whole.numRows() - rows;
+    if (skipped == 0) {
+      return whole;
+    }
+    var columns = new ColumnVector[whole.numCols()];
+    for (int i = 0; i < columns.length; i++) {
+      columns[i] = new Remapped(whole.column(i), rows, row -> row + skipped);
+    }
+    return new ColumnarBatch(columns, rows);
+  }
+
+  @Override
+  public ColumnarBatch get() {
+    return batch;
+  }
+
+  @Override
+  public CustomTaskMetric[] currentMetricsValues() {
+    return metrics.values();
+  }
+
+  @Override
+  public void close() {
+    if (connection != null) {
+      connection.disconnect();
+      connection = null;
+    }
+  }
+}
