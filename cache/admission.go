@@ -14,6 +14,8 @@ type admission struct {
 	queue      []change
 	wake       chan struct{}
 	stop, done chan struct{}
+	// contender is the entry whose contest is being decided. Cache.mu guards it.
+	contender *entry
 }
 
 type change struct {
@@ -89,12 +91,20 @@ func (a *admission) apply(c change) {
 	case offer:
 		a.lfu.Set(e.hash, e, e.size)
 	case contest:
+		a.setContender(e)
 		a.lfu.Set(e.hash, e, e.size)
 		a.lfu.Wait()
+		a.setContender(nil)
 		if _, admitted := a.lfu.GetTTL(e.hash); admitted && !a.won(e) {
 			a.lfu.Del(e.hash)
 		}
 	}
+}
+
+func (a *admission) setContender(e *entry) {
+	a.cache.mu.Lock()
+	defer a.cache.mu.Unlock()
+	a.contender = e
 }
 
 func (a *admission) won(e *entry) bool {
@@ -107,11 +117,18 @@ func (a *admission) won(e *entry) bool {
 	return e.resident && e.class == protected
 }
 
+// lost overrules a verdict against an entry that was used twice while the
+// contender was used once. ristretto drops counts under load, and gives a tie
+// to the contender.
 func (a *admission) lost(item *ristretto.Item[*entry]) {
 	a.cache.mu.Lock()
 	defer a.cache.mu.Unlock()
-	if e := item.Value; e != nil && e.resident && e.class == protected {
-		a.cache.demote(e)
+	switch e := item.Value; {
+	case e == nil || !e.resident || e.class != protected:
+	case a.contender != nil && e.earlierUse > a.contender.earlierUse:
+		a.offer(e)
+	default:
+		a.cache.move(e, probation)
 	}
 }
 

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/cached/cached/cache/internal/disk"
@@ -108,7 +109,7 @@ func (c *Cache) tryPin(e *entry, by *Account) {
 	default:
 		e.pinEpoch = c.pinEpoch
 		c.reclass(e, pinned)
-		c.clearRoom(0, false, ^uint64(0))
+		c.clearRoom(e, 0, uses{lastUse: math.MaxUint64})
 	}
 }
 
@@ -137,24 +138,30 @@ func (p Placement) AddTo(total *Resident) {
 	}
 }
 
-// Each visits every entry. visit must not call the cache.
+// Each visits every entry, except those of versions that are known to have been
+// replaced. visit must not call the cache.
 func (c *Cache) Each(visit func(Placement)) {
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	for uri, entries := range c.files {
-		uri = store.Redact(uri)
+		shown := store.Redact(uri)
 		for _, e := range entries {
-			visit(Placement{
-				URI: uri, Table: e.column.table.Name, Label: e.label, Kind: e.key.Kind, Bytes: e.size,
-				Pinned: e.class == pinned, Parsed: e.parsed,
-			})
+			if !c.superseded(uri, digest(e.key.Version)) {
+				visit(Placement{
+					URI: shown, Table: e.column.table.Name, Label: e.label, Kind: e.key.Kind, Bytes: e.size,
+					Pinned: e.class == pinned, Parsed: e.parsed,
+				})
+			}
 		}
 	}
-	c.mu.Unlock()
-	if c.disk != nil {
-		c.disk.Each(func(d disk.Description, size int64) {
-			visit(Placement{URI: d.URI, Table: d.Table, Label: Label{Column: d.Column, Part: d.Part}, Kind: Kind(d.Kind), Bytes: size, OnDisk: true})
-		})
+	if c.disk == nil {
+		return
 	}
+	c.disk.Each(func(d disk.Description, size int64) {
+		if !c.superseded(d.URI, d.Version) {
+			visit(Placement{URI: d.URI, Table: d.Table, Label: Label{Column: d.Column, Part: d.Part}, Kind: Kind(d.Kind), Bytes: size, OnDisk: true})
+		}
+	})
 }
 
 // SavePins keeps the caller's description of its pins on disk, if there is a disk tier.

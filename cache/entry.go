@@ -30,7 +30,7 @@ type entry struct {
 	class    classID
 	leases   int
 	loans    int
-	lastUse  uint64 // the clock of the newest account that used it
+	uses
 	pinEpoch uint32
 
 	column *columnRecord
@@ -142,7 +142,7 @@ func (c *Cache) evict(e *entry) {
 	e.resident, e.basis = false, nil
 	delete(c.entries, e.key)
 	c.leaveFile(e)
-	c.ghosts.Set(e.hash, ghost{e.lastUse, evicted})
+	c.ghosts.Set(e.hash, ghost{e.uses, evicted})
 	c.tally(e, -1)
 	c.tiers[e.key.Kind].Evictions++
 	if e.leases == 0 {

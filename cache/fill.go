@@ -84,7 +84,6 @@ func (f *Fill) newEntry(i int) *entry {
 		derived: want.Derived,
 		label:   f.work.labelOf(want),
 		durable: account.cache.durable(want),
-		lastUse: account.clock,
 	}
 	if e.durable {
 		e.diskID = want.diskID()
@@ -101,7 +100,7 @@ func (f *Fill) decline(i int, e *entry, length int64) bool {
 	if flight.waiters > 0 || e.durable && flight.account.intent != Passing {
 		return false
 	}
-	if _, admitted := c.place(e, e.size+length, flight.account.intent); admitted {
+	if _, admitted := c.place(e, e.size+length, flight.account); admitted {
 		return false
 	}
 	c.refuse(e, flight.account)
@@ -121,7 +120,6 @@ func (f *Fill) publish(i int, e *entry, basis []Key, keep func()) {
 	defer w.lockBoth()()
 	w.resize(max(w.spent, w.reserved-e.size))
 	e.leases = 1 + flight.waiters
-	e.column = c.columnOf(flight.account, e.label.Column)
 	w.leases = append(w.leases, e)
 	c.admit(e, basis, flight.account)
 	if flight.account.intent != Passing {
@@ -134,8 +132,7 @@ func (f *Fill) publish(i int, e *entry, basis []Key, keep func()) {
 }
 
 func (c *Cache) admit(e *entry, basis []Key, by *Account) {
-	before, _ := c.ghosts.Get(e.hash)
-	id, admitted := c.place(e, e.size, by.intent)
+	id, admitted := c.place(e, e.size, by)
 	if !admitted {
 		c.refuse(e, by)
 		return
@@ -148,7 +145,7 @@ func (c *Cache) admit(e *entry, basis []Key, by *Account) {
 	}
 	if id != metadata && !e.derived {
 		c.admission.count(e.hash)
-		if before.lastUse > 0 && id == probation {
+		if e.earlierUse > 0 && id == probation {
 			c.admission.contest(e)
 		}
 	}
@@ -156,12 +153,8 @@ func (c *Cache) admit(e *entry, basis []Key, by *Account) {
 }
 
 func (c *Cache) refuse(e *entry, by *Account) {
-	lastUse := e.lastUse
-	if by.intent == Passing {
-		before, _ := c.ghosts.Get(e.hash)
-		lastUse = before.lastUse
-	} else if !e.derived && c.pins != nil && c.pins.picks(e) {
+	if by.intent != Passing && !e.derived && c.pins != nil && c.pins.picks(e) {
 		by.unpinned.Add(e.size)
 	}
-	c.ghosts.Set(e.hash, ghost{lastUse, notAdmitted})
+	c.ghosts.Set(e.hash, ghost{e.uses, notAdmitted})
 }

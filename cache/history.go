@@ -19,11 +19,20 @@ const (
 	reasons
 )
 
+// uses are the clocks of the last two accounts that wanted a key, or 0.
+type uses struct{ lastUse, earlierUse uint64 }
+
+func (u uses) with(now uint64) uses {
+	if now == u.lastUse {
+		return u
+	}
+	return uses{max(u.lastUse, now), max(u.earlierUse, min(u.lastUse, now))}
+}
+
 // A ghost is a key that was wanted and is not in memory.
 type ghost struct {
-	// lastUse is 0 if the key has no claim to be taken for hot.
-	lastUse uint64
-	why     reason
+	uses
+	why reason
 }
 
 type sighting struct {
@@ -59,6 +68,11 @@ func (c *Cache) notice(key Key) (replaced bool) {
 	c.objects.Set(name, sighting{version, seen})
 	c.retire(key)
 	return seen
+}
+
+func (c *Cache) superseded(uri string, version uint64) bool {
+	last, seen := c.objects.Get(digest(uri))
+	return seen && last.version != version
 }
 
 // retire puts the entries of an object's other versions first in line for eviction.

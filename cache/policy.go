@@ -34,18 +34,20 @@ func (c *Cache) kept() int64 {
 	return bytes
 }
 
-// place chooses the class of a new entry of the given size, or refuses it.
-func (c *Cache) place(e *entry, size int64, intent Intent) (classID, bool) {
-	if c.closed || intent == Passing || size > c.keepLimit {
+// place gives a new entry of the given size its past, and chooses its class or refuses it.
+func (c *Cache) place(e *entry, size int64, by *Account) (classID, bool) {
+	before, _ := c.ghosts.Get(e.hash)
+	e.uses, e.column = before.uses, c.columnOf(by, e.label.Column)
+	if by.intent == Passing {
 		return 0, false
 	}
-	if e.key.Kind == Metadata {
-		return metadata, true
-	}
-	before, _ := c.ghosts.Get(e.hash)
+	e.uses = e.with(by.clock)
 	switch {
-	case intent == Warming && c.clearRoomToWarm(e, size),
-		before.lastUse > 0 && before.lastUse != e.lastUse && c.clearRoom(size, e.derived, before.lastUse):
+	case c.closed || size > c.keepLimit:
+		return 0, false
+	case e.key.Kind == Metadata:
+		return metadata, true
+	case c.promote(e, size, before.uses, by):
 		return hotClass(e), true
 	case e.derived:
 		return spare, c.stored+size <= c.keepLimit
@@ -56,13 +58,18 @@ func (c *Cache) place(e *entry, size int64, intent Intent) (classID, bool) {
 	}
 }
 
-// clearRoomToWarm displaces whatever has not been used since the warming began,
-// but not for the sake of a derived entry.
-func (c *Cache) clearRoomToWarm(e *entry, size int64) bool {
-	if e.derived {
-		return c.kept()+size <= c.keepLimit
+// promote reports whether an entry with the given past is hot, and room has
+// been made for it. Warming displaces whatever has not been used since it
+// began, but not for the sake of a derived entry.
+func (c *Cache) promote(e *entry, size int64, before uses, by *Account) bool {
+	switch {
+	case by.intent == Warming && !e.derived:
+		return c.clearRoom(e, size, uses{lastUse: by.clock})
+	case by.intent == Warming && c.kept()+size <= c.keepLimit:
+		return true
+	default:
+		return before.lastUse != 0 && before.lastUse != by.clock && c.clearRoom(e, size, before)
 	}
-	return c.clearRoom(size, false, e.lastUse)
 }
 
 // hotClass is the class of an entry that has proved its worth.
@@ -79,11 +86,11 @@ func hotClass(e *entry) classID {
 
 // touch records a use. Only a use by another scan shows that an entry is hot.
 func (c *Cache) touch(e *entry, by *Account) {
-	before := e.lastUse
-	if before == by.clock || !e.resident {
+	before := e.uses
+	if before.lastUse == by.clock || before.earlierUse == by.clock || !e.resident {
 		return
 	}
-	e.lastUse = max(before, by.clock)
+	e.uses = e.with(by.clock)
 	for _, base := range e.basis {
 		c.touch(base, by)
 	}
@@ -93,7 +100,7 @@ func (c *Cache) touch(e *entry, by *Account) {
 	switch {
 	case e.class >= protectedDerived:
 		c.move(e, e.class)
-	case e.class == settled || by.intent == Warming && c.clearRoomToWarm(e, e.size) || c.clearRoom(e.size, e.derived, before):
+	case e.class == settled || c.promote(e, e.size, before, by):
 		c.reclass(e, hotClass(e))
 	default:
 		c.move(e, e.class)
@@ -121,42 +128,46 @@ func (c *Cache) move(e *entry, id classID) {
 	c.join(e, id)
 }
 
-// clearRoom tries to make room to protect size bytes that were last wanted at
-// the time before. Entries that nobody has used since then belong to an older
-// working set and give way: frequency alone would keep them for too long.
-// Derived entries give way to any that are not.
-func (c *Cache) clearRoom(size int64, derived bool, before uint64) bool {
+// clearRoom tries to make room to protect size bytes for e, which has the given
+// past. Derived entries give way to any that are not.
+func (c *Cache) clearRoom(e *entry, size int64, before uses) bool {
 	for c.kept()+size > c.keepLimit {
-		victim := c.idleSince(before)
-		if victim == nil && !derived {
+		victim := c.outdatedBy(e, before)
+		if victim == nil && !e.derived {
 			victim = c.classes[protectedDerived].oldest
 		}
 		if victim == nil {
 			return false
 		}
-		if victim.class == protected {
-			c.admission.withdraw(victim)
+		if victim.derived {
+			c.reclass(victim, spare)
+		} else {
+			c.reclass(victim, probation)
 		}
-		c.demote(victim)
 	}
 	return true
 }
 
-func (c *Cache) idleSince(before uint64) *entry {
+// outdatedBy returns an entry that nobody has used since e was last wanted. It
+// belongs to an older working set: frequency alone would keep it for too long.
+//
+// Splits are read in any order, so such an entry may only be awaiting its turn
+// in this pass. To risk a fetch for the sake of a derived entry, it must have
+// missed a whole pass, or be another table's and never have been used again.
+func (c *Cache) outdatedBy(e *entry, before uses) *entry {
 	for id := settled; id <= protected; id++ {
-		if e := c.classes[id].oldest; e != nil && e.lastUse < before {
-			return e
+		oldest, since := c.classes[id].oldest, before.lastUse
+		if oldest == nil {
+			continue
+		}
+		if e.derived && (id == protected || id == settled && oldest.column.table == e.column.table) {
+			since = before.earlierUse
+		}
+		if oldest.lastUse < since {
+			return oldest
 		}
 	}
 	return nil
-}
-
-func (c *Cache) demote(e *entry) {
-	if e.derived {
-		c.move(e, spare)
-	} else {
-		c.move(e, probation)
-	}
 }
 
 // evictable returns the bytes that evicting up to the given class would free.

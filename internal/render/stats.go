@@ -128,7 +128,9 @@ func Figures(w io.Writer, figures wire.Figures) error {
 	comma := humanize.Comma
 	r.Line("rows    %s in %.3f s; %s skipped, %s given nulls", comma(figures.Rows), figures.Seconds, comma(figures.SkippedRows), comma(figures.NulledRows))
 	r.Line("pruned  %s files, row groups or slices", comma(figures.PrunedUnits))
-	r.Line("cache   %s hit (%s from disk), %s missed%s", comma(figures.Hits), comma(figures.DiskHits), comma(figures.Misses), inBrackets(figures.MissReasons))
+	missed := figures.MissReasons.Total()
+	r.Line("reads   %s hit (%s from disk), %s missed%s; %s decoded", comma(figures.Hits), comma(figures.DiskHits),
+		comma(missed), inBrackets(figures.MissReasons), Count(figures.Misses-missed, "Parquet chunk"))
 	r.Line("store   %s, %s; about %s saved", Count(figures.StoreRequests, "request"), Size(figures.StoreBytes), Size(figures.SavedBytes))
 	return r.Print(w)
 }

@@ -66,11 +66,8 @@ func diskOf(disk *cache.DiskStats) *wire.DiskStats {
 }
 
 func readsOf(reads cache.Reads) wire.Reads {
-	why := reads.Misses
-	return wire.Reads{
-		Hits: reads.Hits, DiskHits: reads.DiskHits, SavedBytes: reads.SavedBytes, MissReasons: wire.MissReasons(why),
-		Misses: why.NeverSeen + why.Evicted + why.Changed + why.NotAdmitted + why.DiskFault,
-	}
+	why := wire.MissReasons(reads.Misses)
+	return wire.Reads{Hits: reads.Hits, DiskHits: reads.DiskHits, Misses: why.Total(), MissReasons: why, SavedBytes: reads.SavedBytes}
 }
 
 func tableOf(table cache.TableStats) wire.TableStats {

@@ -17,7 +17,7 @@ type Figures struct {
 	DiskHits int64 `json:"disk_hits"`
 	// SavedBytes estimates what the hits would have fetched.
 	SavedBytes int64 `json:"saved_bytes"`
-	// MissReasons leaves out the misses on columns that were decoded again from cached bytes.
+	// MissReasons leaves out misses on decoded Parquet, which pass on to its encoded bytes.
 	MissReasons MissReasons `json:"miss_reasons"`
 }
 

@@ -113,6 +113,11 @@ func (m MissReasons) List() []MissReason {
 	}
 }
 
+// Total returns the sum of the reasons.
+func (m MissReasons) Total() int64 {
+	return m.NeverSeen + m.Evicted + m.Changed + m.NotAdmitted + m.DiskFault
+}
+
 // Resident is bytes by tier.
 type Resident struct {
 	Metadata int64 `json:"metadata"`

@@ -28,6 +28,7 @@ type item struct {
 	older, newer *item
 	uri          unique.Handle[string]
 	group        unique.Handle[Group]
+	version      uint64
 	part         int32
 	kind         uint8
 	standing     standing
@@ -36,7 +37,7 @@ type item struct {
 
 func (it *item) description() Description {
 	group := it.group.Value()
-	return Description{Kind: it.kind, Part: int(it.part), URI: it.uri.Value(), Table: group.Table, Column: group.Column}
+	return Description{Kind: it.kind, Part: int(it.part), Version: it.version, URI: it.uri.Value(), Table: group.Table, Column: group.Column}
 }
 
 // A ring is a circular list whose head stands between its newest and oldest items.
@@ -119,7 +120,7 @@ func (x *index) describe(it *item, d Description) {
 	if it.described {
 		return
 	}
-	it.described, it.kind, it.part = true, d.Kind, int32(d.Part)
+	it.described, it.kind, it.part, it.version = true, d.Kind, int32(d.Part), d.Version
 	it.uri, it.group = unique.Make(d.URI), unique.Make(Group{d.Table, d.Column})
 	x.groups[it.group] += it.size
 }
