@@ -11,9 +11,15 @@ S3A_ARTIFACTS := org.apache.hadoop:hadoop-aws:3.4.2 software.amazon.awssdk:bundl
 SPARK_TOOLS := .tools/spark
 SPARK_READY := $(SPARK_TOOLS)/.installed-$(PYSPARK_VERSION)
 
-.PHONY: spark test-spark lint-java clean-spark
+JAVA_FORMAT_VERSION := 1.25.2
+JAVA_FORMAT := .tools/google-java-format-$(JAVA_FORMAT_VERSION)-all-deps.jar
+JAVA_SOURCES := $(shell find spark/src -name '*.java')
+MAVEN_COPY := $(MAVEN) --quiet org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy
+
+.PHONY: spark test-spark lint-java format-java clean-spark
 test-slow: test-spark
 lint: lint-java
+format: format-java
 clean: clean-spark
 ifneq ($(filter spark,$(or $(ONLY),spark)),)
 bench: $(SPARK_JAR) $(SPARK_READY)
@@ -26,8 +32,16 @@ $(SPARK_JAR): $(SPARK_SOURCES)
 	touch $@
 
 # The compiler runs with -Xlint and -Werror.
-lint-java:
+lint-java: $(JAVA_FORMAT)
+	java -jar $(JAVA_FORMAT) --dry-run --set-exit-if-changed $(JAVA_SOURCES)
 	$(MAVEN) --quiet test-compile
+
+format-java: $(JAVA_FORMAT)
+	java -jar $(JAVA_FORMAT) --replace $(JAVA_SOURCES)
+
+$(JAVA_FORMAT):
+	$(MAVEN_COPY) -Dartifact=com.google.googlejavaformat:google-java-format:$(JAVA_FORMAT_VERSION):jar:all-deps \
+		-DoutputDirectory=$(CURDIR)/$(@D)
 
 test-spark: $(CACHED) $(BENCH_TOOL) $(VENV_READY) $(SPARK_JAR) $(SPARK_READY) ## Test the connector in a real Spark
 	$(MAVEN) test
@@ -37,8 +51,7 @@ $(SPARK_READY): | $(VENV_READY)
 	rm -rf $(SPARK_TOOLS)
 	$(VENV_PYTHON) -m pip install --quiet --disable-pip-version-check --no-compile --target $(SPARK_TOOLS) pyspark==$(PYSPARK_VERSION)
 	for artifact in $(S3A_ARTIFACTS); do \
-		$(MAVEN) --quiet org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy \
-			-Dartifact=$$artifact -DoutputDirectory=$(CURDIR)/$(SPARK_TOOLS)/pyspark/jars; \
+		$(MAVEN_COPY) -Dartifact=$$artifact -DoutputDirectory=$(CURDIR)/$(SPARK_TOOLS)/pyspark/jars; \
 	done
 	touch $@
 

@@ -40,12 +40,20 @@ record BatchBody(RecordBatch header, byte[] bytes) {
       int rows = (int) body.header.nodes(nodes).length();
       if (layout.kind() == Layout.Kind.DICTIONARY) {
         ColumnVector indices = next(layout.child(0), DataTypes.LongType);
-        ColumnVector values = dictionaries.get(layout.dictionaryId()).loader(dictionaries, clockZone).next(layout.plain(), type);
-        return new Remapped(values, rows, row -> indices.isNullAt(row) ? Remapped.NULL : (int) indices.getLong(row));
+        ColumnVector values =
+            dictionaries
+                .get(layout.dictionaryId())
+                .loader(dictionaries, clockZone)
+                .next(layout.plain(), type);
+        return new Remapped(
+            values,
+            rows,
+            row -> indices.isNullAt(row) ? Remapped.NULL : (int) indices.getLong(row));
       }
       int nulls = (int) body.header.nodes(nodes++).nullCount();
       if (layout.kind() == Layout.Kind.NULL) {
-        return new Remapped(new Nested(type, new Nulls(0, null), layout, null), rows, row -> Remapped.NULL);
+        return new Remapped(
+            new Nested(type, new Nulls(0, null), layout, null), rows, row -> Remapped.NULL);
       }
       var validity = new Nulls(nulls, buffer());
       return switch (layout.kind()) {
@@ -59,11 +67,24 @@ record BatchBody(RecordBatch header, byte[] bytes) {
           }
           yield new Bytes(type, validity, layout, headers, contents);
         }
-        case LIST -> new Nested(type, validity, layout, buffer(), next(layout.child(0), ((ArrayType) type).elementType()));
-        case FIXED_LIST -> new Nested(type, validity, layout, null, next(layout.child(0), ((ArrayType) type).elementType()));
+        case LIST ->
+            new Nested(
+                type,
+                validity,
+                layout,
+                buffer(),
+                next(layout.child(0), ((ArrayType) type).elementType()));
+        case FIXED_LIST ->
+            new Nested(
+                type,
+                validity,
+                layout,
+                null,
+                next(layout.child(0), ((ArrayType) type).elementType()));
         case MAP -> {
           var map = (MapType) type;
-          StructType entry = new StructType().add("key", map.keyType()).add("value", map.valueType());
+          StructType entry =
+              new StructType().add("key", map.keyType()).add("value", map.valueType());
           yield new Nested(type, validity, layout, buffer(), next(layout.child(0), entry));
         }
         case STRUCT -> {
@@ -75,18 +96,29 @@ record BatchBody(RecordBatch header, byte[] bytes) {
         }
         case INTERVAL -> interval(layout, rows, validity, buffer());
         default -> {
-          boolean rezoned = layout.kind() == Layout.Kind.CLOCK && type.equals(DataTypes.TimestampType) && !clockZone.equals(ZoneOffset.UTC);
+          boolean rezoned =
+              layout.kind() == Layout.Kind.CLOCK
+                  && type.equals(DataTypes.TimestampType)
+                  && !clockZone.equals(ZoneOffset.UTC);
           yield new Scalars(type, validity, layout, buffer(), rezoned ? clockZone : null);
         }
       };
     }
 
     /** Sees each 16 bytes as four ints, and as two longs. */
-    private static ColumnVector interval(Layout layout, int rows, Nulls validity, ByteBuffer values) {
+    private static ColumnVector interval(
+        Layout layout, int rows, Nulls validity, ByteBuffer values) {
       var none = new Nulls(0, null);
-      var ints = new Scalars(DataTypes.IntegerType, none, Layout.leaf(Layout.Kind.SIGNED, 4), values, null);
-      var longs = new Scalars(DataTypes.LongType, none, Layout.leaf(Layout.Kind.SIGNED, 8), values, null);
-      return new Nested(SparkTypes.INTERVAL, validity, layout, null,
+      var ints =
+          new Scalars(
+              DataTypes.IntegerType, none, Layout.leaf(Layout.Kind.SIGNED, 4), values, null);
+      var longs =
+          new Scalars(DataTypes.LongType, none, Layout.leaf(Layout.Kind.SIGNED, 8), values, null);
+      return new Nested(
+          SparkTypes.INTERVAL,
+          validity,
+          layout,
+          null,
           new Remapped(ints, rows, row -> 4 * row),
           new Remapped(ints, rows, row -> 4 * row + 1),
           new Remapped(longs, rows, row -> 2 * row + 1));
@@ -94,7 +126,9 @@ record BatchBody(RecordBatch header, byte[] bytes) {
 
     private ByteBuffer buffer() {
       Buffer place = body.header.buffers(buffers++);
-      return ByteBuffer.wrap(body.bytes, (int) place.offset(), (int) place.length()).slice().order(ByteOrder.LITTLE_ENDIAN);
+      return ByteBuffer.wrap(body.bytes, (int) place.offset(), (int) place.length())
+          .slice()
+          .order(ByteOrder.LITTLE_ENDIAN);
     }
   }
 }

@@ -35,7 +35,9 @@ final class Bytes extends ArrowArray {
     if (width != VIEW_BYTES) {
       return slice(contents[0], first, index.getInt(at + width) - first);
     }
-    return first <= MAX_INLINE ? slice(index, at + 4, first) : slice(contents[index.getInt(at + 8)], index.getInt(at + 12), first);
+    return first <= MAX_INLINE
+        ? slice(index, at + 4, first)
+        : slice(contents[index.getInt(at + 8)], index.getInt(at + 12), first);
   }
 
   private static UTF8String slice(ByteBuffer buffer, int offset, int length) {

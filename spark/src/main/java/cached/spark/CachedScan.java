@@ -21,7 +21,8 @@ import org.apache.spark.sql.types.StructType;
 final class CachedScan implements Batch, SupportsReportStatistics {
 
   /** {@code where} may be empty, and {@code limit} null. */
-  record Query(CachedTable table, StructType columns, String where, Integer limit, ZoneId clockZone) {}
+  record Query(
+      CachedTable table, StructType columns, String where, Integer limit, ZoneId clockZone) {}
 
   private record Estimate(OptionalLong numRows, OptionalLong sizeInBytes) implements Statistics {}
 
@@ -37,16 +38,30 @@ final class CachedScan implements Batch, SupportsReportStatistics {
       return splits;
     }
     Settings settings = query.table.settings();
-    Map<String, Object> request = new HashMap<>(Map.of(
-        "uri", settings.uri(), "options", settings.options(), "split_bytes", settings.splitBytes(),
-        "columns", query.columns.fieldNames(), "where", query.where));
+    Map<String, Object> request =
+        new HashMap<>(
+            Map.of(
+                "uri",
+                settings.uri(),
+                "options",
+                settings.options(),
+                "split_bytes",
+                settings.splitBytes(),
+                "columns",
+                query.columns.fieldNames(),
+                "where",
+                query.where));
     request.put("limit", query.limit);
     JsonNode plan = settings.cluster().plan(settings.uri(), request);
     SparkTypes.require(Layout.ofPlan(plan.path("arrow_schema").asText()), query.columns);
     splits = new ArrayList<>();
     for (JsonNode split : plan.path("splits")) {
-      splits.add(new Partition.Split(split.path("ticket").asText(), split.path("affinity").asText(),
-          split.path("estimated_rows").asLong(), split.path("estimated_bytes").asLong()));
+      splits.add(
+          new Partition.Split(
+              split.path("ticket").asText(),
+              split.path("affinity").asText(),
+              split.path("estimated_rows").asLong(),
+              split.path("estimated_bytes").asLong()));
     }
     return splits;
   }
@@ -55,23 +70,33 @@ final class CachedScan implements Batch, SupportsReportStatistics {
   public InputPartition[] planInputPartitions() {
     SQLConf conf = SQLConf.get();
     int cores = SparkSession.active().sparkContext().defaultParallelism();
-    return Partition.pack(splits(), query.table.settings().cluster().daemons(),
-        cores, conf.filesMaxPartitionBytes(), conf.filesOpenCostInBytes()).toArray(InputPartition[]::new);
+    return Partition.pack(
+            splits(),
+            query.table.settings().cluster().daemons(),
+            cores,
+            conf.filesMaxPartitionBytes(),
+            conf.filesOpenCostInBytes())
+        .toArray(InputPartition[]::new);
   }
 
-  /** Counts the rows that survive pruning. Too small a size would have Spark broadcast a large table. */
+  /**
+   * Counts the rows that survive pruning. Too small a size would have Spark broadcast a large
+   * table.
+   */
   @Override
   public Statistics estimateStatistics() {
     long rows = splits().stream().mapToLong(Partition.Split::rows).sum();
     long stored = splits().stream().mapToLong(Partition.Split::bytes).sum();
     double width = Math.max(1, query.columns.defaultSize());
     double share = width / Math.max(1, query.table.rowType().defaultSize());
-    return new Estimate(OptionalLong.of(rows), OptionalLong.of((long) Math.max(rows * width, stored * share)));
+    return new Estimate(
+        OptionalLong.of(rows), OptionalLong.of((long) Math.max(rows * width, stored * share)));
   }
 
   @Override
   public PartitionReaderFactory createReaderFactory() {
-    return new PartitionScan.Factory(query.table.settings().cluster(), query.columns, query.clockZone);
+    return new PartitionScan.Factory(
+        query.table.settings().cluster(), query.columns, query.clockZone);
   }
 
   @Override
@@ -96,7 +121,9 @@ final class CachedScan implements Batch, SupportsReportStatistics {
 
   @Override
   public String description() {
-    return "cached" + (query.where.isEmpty() ? "" : " WHERE " + query.where) + (query.limit == null ? "" : " LIMIT " + query.limit);
+    return "cached"
+        + (query.where.isEmpty() ? "" : " WHERE " + query.where)
+        + (query.limit == null ? "" : " LIMIT " + query.limit);
   }
 
   /** Lets Spark run a scan once that a query holds twice. */

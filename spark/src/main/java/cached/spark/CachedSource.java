@@ -37,7 +37,8 @@ public final class CachedSource implements SessionConfigSupport, DataSourceRegis
   }
 
   @Override
-  public synchronized Table getTable(StructType schema, Transform[] partitioning, Map<String, String> properties) {
+  public synchronized Table getTable(
+      StructType schema, Transform[] partitioning, Map<String, String> properties) {
     var options = new CaseInsensitiveStringMap(properties);
     if (options.equals(inferredFor) && inferred.rowType().equals(schema)) {
       return inferred;

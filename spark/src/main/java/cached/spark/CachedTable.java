@@ -15,8 +15,11 @@ import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** A table's schema. It keeps no list of files: each query plans anew, and sees the current data. */
-record CachedTable(Settings settings, Layout layout, StructType rowType, boolean isText) implements SupportsRead {
+/**
+ * A table's schema. It keeps no list of files: each query plans anew, and sees the current data.
+ */
+record CachedTable(Settings settings, Layout layout, StructType rowType, boolean isText)
+    implements SupportsRead {
   private static final Logger LOG = LoggerFactory.getLogger(CachedTable.class);
   private static final Set<String> TEXT_FORMATS = Set.of("csv", "tsv", "hive_text", "jsonl");
 
@@ -25,33 +28,48 @@ record CachedTable(Settings settings, Layout layout, StructType rowType, boolean
     if (declared != null && given.options().containsKey("schema")) {
       throw new IllegalArgumentException("give a schema or the option schema, not both");
     }
-    Settings settings = declared == null ? given : given.with("schema", SparkTypes.declare(declared));
+    Settings settings =
+        declared == null ? given : given.with("schema", SparkTypes.declare(declared));
     JsonNode plan = describe(settings);
     plan.path("notes").forEach(note -> LOG.warn("{}: {}", settings.name(), note.asText()));
     Layout columns = Layout.ofPlan(plan.path("arrow_schema").asText());
     boolean isText = TEXT_FORMATS.contains(plan.path("format").asText());
-    DataType hint = declared == null && !isText && columns.holds(Layout.Kind.CLOCK) ? withInt96(settings, columns) : declared;
+    DataType hint =
+        declared == null && !isText && columns.holds(Layout.Kind.CLOCK)
+            ? withInt96(settings, columns)
+            : declared;
     return new CachedTable(settings, columns, (StructType) SparkTypes.of(columns, hint), isText);
   }
 
   private static JsonNode describe(Settings settings) {
     // One split, since only the schema is wanted.
-    return settings.cluster().plan(settings.uri(), Map.of("uri", settings.uri(), "options", settings.options(), "partitions", 1));
+    return settings
+        .cluster()
+        .plan(
+            settings.uri(),
+            Map.of("uri", settings.uri(), "options", settings.options(), "partitions", 1));
   }
 
   /**
-   * To Spark, Parquet's INT96 is an instant; to Arrow, a clock time like any other. The columns that
-   * hold it are those whose unit follows the option {@code int96_unit}.
+   * To Spark, Parquet's INT96 is an instant; to Arrow, a clock time like any other. The columns
+   * that hold it are those whose unit follows the option {@code int96_unit}.
    */
   private static DataType withInt96(Settings settings, Layout columns) {
     String otherUnit = "ns".equals(settings.options().get("int96_unit")) ? "us" : "ns";
-    Layout twin = Layout.ofPlan(describe(settings.with("int96_unit", otherUnit)).path("arrow_schema").asText());
+    Layout twin =
+        Layout.ofPlan(
+            describe(settings.with("int96_unit", otherUnit)).path("arrow_schema").asText());
     return SparkTypes.of(columns.withInstantsWhereUnitDiffers(twin), null);
   }
 
-  /** The zone of clock times that Spark wants as instants: as in its own readers, the session's for text. */
+  /**
+   * The zone of clock times that Spark wants as instants: as in its own readers, the session's for
+   * text.
+   */
   ZoneId clockZone() {
-    return isText ? ZoneId.of(SQLConf.get().sessionLocalTimeZone(), ZoneId.SHORT_IDS).normalized() : ZoneOffset.UTC;
+    return isText
+        ? ZoneId.of(SQLConf.get().sessionLocalTimeZone(), ZoneId.SHORT_IDS).normalized()
+        : ZoneOffset.UTC;
   }
 
   @Override

@@ -22,8 +22,11 @@ import javax.net.ssl.SSLContext;
 import javax.net.ssl.SSLSocketFactory;
 import javax.net.ssl.TrustManagerFactory;
 
-/** The daemons, and how to talk to them. {@code token} and {@code authorities} (PEM) may be empty. */
-record Cluster(List<URI> daemons, String token, String authorities, int timeoutSeconds) implements Serializable {
+/**
+ * The daemons, and how to talk to them. {@code token} and {@code authorities} (PEM) may be empty.
+ */
+record Cluster(List<URI> daemons, String token, String authorities, int timeoutSeconds)
+    implements Serializable {
   static final ObjectMapper JSON = new ObjectMapper();
 
   private static final int CONNECT_MILLIS = 5_000;
@@ -43,9 +46,13 @@ record Cluster(List<URI> daemons, String token, String authorities, int timeoutS
     }
   }
 
-  /** Returns a response of status 200. With no proxy and no redirect, the token goes only to the daemon. */
+  /**
+   * Returns a response of status 200. With no proxy and no redirect, the token goes only to the
+   * daemon.
+   */
   HttpURLConnection post(URI daemon, String route, Map<String, Object> request) throws IOException {
-    var connection = (HttpURLConnection) daemon.resolve("/v1/" + route).toURL().openConnection(Proxy.NO_PROXY);
+    var connection =
+        (HttpURLConnection) daemon.resolve("/v1/" + route).toURL().openConnection(Proxy.NO_PROXY);
     if (connection instanceof HttpsURLConnection secure && !authorities.isEmpty()) {
       secure.setSSLSocketFactory(FACTORIES.computeIfAbsent(authorities, Cluster::trusting));
     }

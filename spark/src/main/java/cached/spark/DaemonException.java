@@ -8,7 +8,8 @@ final class DaemonException extends RuntimeException {
   private static final long serialVersionUID = 1;
 
   static final String UNREACHABLE = "daemon_unreachable";
-  private static final Set<String> PASSING = Set.of("busy", "canceled", "store_unavailable", UNREACHABLE);
+  private static final Set<String> PASSING =
+      Set.of("busy", "canceled", "store_unavailable", UNREACHABLE);
 
   private final String code;
 

@@ -26,7 +26,8 @@ final class Failover {
 
   Failover(List<URI> daemons, String key) {
     List<URI> ranked = Rendezvous.rank(daemons, key);
-    Map<Boolean, List<URI>> lost = ranked.stream().collect(Collectors.partitioningBy(Failover::wasJustLost));
+    Map<Boolean, List<URI>> lost =
+        ranked.stream().collect(Collectors.partitioningBy(Failover::wasJustLost));
     owner = ranked.get(0);
     order = new ArrayList<>(lost.get(false));
     order.addAll(lost.get(true));
@@ -52,7 +53,11 @@ final class Failover {
       failure = answer;
     } else {
       LOST_AT.put(daemon(), System.nanoTime());
-      failure = new DaemonException(DaemonException.UNREACHABLE, "no daemon could serve; at " + daemon() + ": " + cause, cause);
+      failure =
+          new DaemonException(
+              DaemonException.UNREACHABLE,
+              "no daemon could serve; at " + daemon() + ": " + cause,
+              cause);
     }
     if (!failure.mayPass() || failures + 1 == ROUNDS * order.size()) {
       throw failure;

@@ -26,26 +26,58 @@ import org.apache.arrow.flatbuf.Type;
  * <p>{@code width} is the bytes of a value or an offset, or a fixed list's length. {@code scale} is
  * the digits after the point, of a decimal or of a second.
  */
-record Layout(String name, Kind kind, int width, int precision, int scale, List<Layout> children, long dictionaryId) {
+record Layout(
+    String name,
+    Kind kind,
+    int width,
+    int precision,
+    int scale,
+    List<Layout> children,
+    long dictionaryId) {
 
   enum Kind {
-    NULL, BOOLEAN, SIGNED, UNSIGNED, FLOAT, DECIMAL, DATE, TIME, CLOCK, INSTANT, INTERVAL,
-    STRING, BINARY, STRING_VIEW, BINARY_VIEW, FIXED_BINARY, LIST, FIXED_LIST, MAP, STRUCT,
+    NULL,
+    BOOLEAN,
+    SIGNED,
+    UNSIGNED,
+    FLOAT,
+    DECIMAL,
+    DATE,
+    TIME,
+    CLOCK,
+    INSTANT,
+    INTERVAL,
+    STRING,
+    BINARY,
+    STRING_VIEW,
+    BINARY_VIEW,
+    FIXED_BINARY,
+    LIST,
+    FIXED_LIST,
+    MAP,
+    STRUCT,
     /** Its children are the indices and the values. */
     DICTIONARY
   }
 
   /** Reads a plan's {@code arrow_schema}: a marker, a length, then the message. */
   static Layout ofPlan(String base64) {
-    ByteBuffer stream = ByteBuffer.wrap(Base64.getDecoder().decode(base64)).order(ByteOrder.LITTLE_ENDIAN);
+    ByteBuffer stream =
+        ByteBuffer.wrap(Base64.getDecoder().decode(base64)).order(ByteOrder.LITTLE_ENDIAN);
     return of(Message.getRootAsMessage(stream.position(8)));
   }
 
   /** Returns a schema's columns as one struct. */
   static Layout of(Message message) {
     var schema = (Schema) message.header(new Schema());
-    return new Layout("", Kind.STRUCT, 0, 0, 0,
-        IntStream.range(0, schema.fieldsLength()).mapToObj(i -> of(schema.fields(i))).toList(), 0);
+    return new Layout(
+        "",
+        Kind.STRUCT,
+        0,
+        0,
+        0,
+        IntStream.range(0, schema.fieldsLength()).mapToObj(i -> of(schema.fields(i))).toList(),
+        0);
   }
 
   private static Layout of(Field field) {
@@ -54,13 +86,22 @@ record Layout(String name, Kind kind, int width, int precision, int scale, List<
       return values;
     }
     Layout indices = integer(field.dictionary().indexType());
-    return new Layout(values.name, Kind.DICTIONARY, 0, 0, 0, List.of(indices, values), field.dictionary().id());
+    return new Layout(
+        values.name, Kind.DICTIONARY, 0, 0, 0, List.of(indices, values), field.dictionary().id());
   }
 
   private static Layout valuesOf(Field field) {
     Layout type = typeOf(field);
-    List<Layout> children = IntStream.range(0, field.childrenLength()).mapToObj(i -> of(field.children(i))).toList();
-    return new Layout(field.name() == null ? "" : field.name(), type.kind, type.width, type.precision, type.scale, children, 0);
+    List<Layout> children =
+        IntStream.range(0, field.childrenLength()).mapToObj(i -> of(field.children(i))).toList();
+    return new Layout(
+        field.name() == null ? "" : field.name(),
+        type.kind,
+        type.width,
+        type.precision,
+        type.scale,
+        children,
+        0);
   }
 
   private static Layout typeOf(Field field) {
@@ -70,7 +111,8 @@ record Layout(String name, Kind kind, int width, int precision, int scale, List<
       case Type.Int -> integer((Int) field.type(new Int()));
       // Spark's own reader also sees only the integer that Parquet stores.
       case Type.Duration -> leaf(Kind.SIGNED, 8);
-      case Type.FloatingPoint -> leaf(Kind.FLOAT, 2 << ((FloatingPoint) field.type(new FloatingPoint())).precision());
+      case Type.FloatingPoint ->
+          leaf(Kind.FLOAT, 2 << ((FloatingPoint) field.type(new FloatingPoint())).precision());
       case Type.Decimal -> {
         var type = (Decimal) field.type(new Decimal());
         yield scaled(Kind.DECIMAL, type.bitWidth() / 8, type.precision(), type.scale());
@@ -97,10 +139,13 @@ record Layout(String name, Kind kind, int width, int precision, int scale, List<
       case Type.LargeBinary -> leaf(Kind.BINARY, 8);
       case Type.Utf8View -> leaf(Kind.STRING_VIEW, 16);
       case Type.BinaryView -> leaf(Kind.BINARY_VIEW, 16);
-      case Type.FixedSizeBinary -> leaf(Kind.FIXED_BINARY, ((FixedSizeBinary) field.type(new FixedSizeBinary())).byteWidth());
+      case Type.FixedSizeBinary ->
+          leaf(
+              Kind.FIXED_BINARY, ((FixedSizeBinary) field.type(new FixedSizeBinary())).byteWidth());
       case Type.List -> leaf(Kind.LIST, 4);
       case Type.LargeList -> leaf(Kind.LIST, 8);
-      case Type.FixedSizeList -> leaf(Kind.FIXED_LIST, ((FixedSizeList) field.type(new FixedSizeList())).listSize());
+      case Type.FixedSizeList ->
+          leaf(Kind.FIXED_LIST, ((FixedSizeList) field.type(new FixedSizeList())).listSize());
       case Type.Map -> leaf(Kind.MAP, 4);
       case Type.Struct_ -> leaf(Kind.STRUCT, 0);
       default -> throw unsupported(field);
@@ -109,7 +154,8 @@ record Layout(String name, Kind kind, int width, int precision, int scale, List<
 
   private static DaemonException unsupported(Field field) {
     String type = Type.name(field.typeType());
-    return new DaemonException("unsupported", "Spark cannot read column " + field.name() + " of type " + type, null);
+    return new DaemonException(
+        "unsupported", "Spark cannot read column " + field.name() + " of type " + type, null);
   }
 
   private static Layout integer(Int type) {
@@ -137,12 +183,24 @@ record Layout(String name, Kind kind, int width, int precision, int scale, List<
     return kind == wanted || children.stream().anyMatch(child -> child.holds(wanted));
   }
 
-  /** Returns this layout, with each clock time made an instant if its unit differs in {@code twin}. */
+  /**
+   * Returns this layout, with each clock time made an instant if its unit differs in {@code twin}.
+   */
   Layout withInstantsWhereUnitDiffers(Layout twin) {
     if (twin.children.size() != children.size()) {
       return this;
     }
-    List<Layout> marked = IntStream.range(0, children.size()).mapToObj(i -> child(i).withInstantsWhereUnitDiffers(twin.child(i))).toList();
-    return new Layout(name, kind == Kind.CLOCK && scale != twin.scale ? Kind.INSTANT : kind, width, precision, scale, marked, dictionaryId);
+    List<Layout> marked =
+        IntStream.range(0, children.size())
+            .mapToObj(i -> child(i).withInstantsWhereUnitDiffers(twin.child(i)))
+            .toList();
+    return new Layout(
+        name,
+        kind == Kind.CLOCK && scale != twin.scale ? Kind.INSTANT : kind,
+        width,
+        precision,
+        scale,
+        marked,
+        dictionaryId);
   }
 }

@@ -8,7 +8,10 @@ import org.apache.spark.sql.connector.metric.CustomMetric;
 import org.apache.spark.sql.connector.metric.CustomSumMetric;
 import org.apache.spark.sql.connector.metric.CustomTaskMetric;
 
-/** A task's figures, for Spark's SQL tab. Spark finds each metric by its class, which must be public. */
+/**
+ * A task's figures, for Spark's SQL tab. Spark finds each metric by its class, which must be
+ * public.
+ */
 public final class Metrics {
   private static final String ELSEWHERE = "served_elsewhere";
 
@@ -17,7 +20,14 @@ public final class Metrics {
   Metrics() {}
 
   static CustomMetric[] all() {
-    return new CustomMetric[] {new Hits(), new Misses(), new StoreBytes(), new SkippedRows(), new NulledRows(), new Elsewhere()};
+    return new CustomMetric[] {
+      new Hits(),
+      new Misses(),
+      new StoreBytes(),
+      new SkippedRows(),
+      new NulledRows(),
+      new Elsewhere()
+    };
   }
 
   /** Adds the figures that closed a split's scan. */
@@ -30,7 +40,9 @@ public final class Metrics {
 
   CustomTaskMetric[] values() {
     record Value(String name, long value) implements CustomTaskMetric {}
-    return Arrays.stream(all()).map(metric -> new Value(metric.name(), totals.getOrDefault(metric.name(), 0L))).toArray(Value[]::new);
+    return Arrays.stream(all())
+        .map(metric -> new Value(metric.name(), totals.getOrDefault(metric.name(), 0L)))
+        .toArray(Value[]::new);
   }
 
   private abstract static class Sum extends CustomSumMetric {

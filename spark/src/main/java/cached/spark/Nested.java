@@ -25,13 +25,18 @@ final class Nested extends ArrowArray {
 
   @Override
   public ColumnarArray getArray(int row) {
-    return isNullAt(row) ? null : new ColumnarArray(children[0], start(row), start(row + 1) - start(row));
+    return isNullAt(row)
+        ? null
+        : new ColumnarArray(children[0], start(row), start(row + 1) - start(row));
   }
 
   @Override
   public ColumnarMap getMap(int row) {
     ColumnVector entries = children[0];
-    return isNullAt(row) ? null : new ColumnarMap(entries.getChild(0), entries.getChild(1), start(row), start(row + 1) - start(row));
+    return isNullAt(row)
+        ? null
+        : new ColumnarMap(
+            entries.getChild(0), entries.getChild(1), start(row), start(row + 1) - start(row));
   }
 
   @Override

@@ -20,7 +20,8 @@ import org.apache.spark.sql.vectorized.ColumnarBatch;
  */
 final class PartitionScan implements PartitionReader<ColumnarBatch> {
 
-  record Factory(Cluster cluster, StructType columns, ZoneId clockZone) implements PartitionReaderFactory {
+  record Factory(Cluster cluster, StructType columns, ZoneId clockZone)
+      implements PartitionReaderFactory {
     @Override
     public boolean supportColumnarReads(InputPartition partition) {
       return true;
@@ -42,7 +43,8 @@ final class PartitionScan implements PartitionReader<ColumnarBatch> {
   private final ScanStream stream;
   private final Metrics metrics = new Metrics();
 
-  // The split being read, or null between two; its rows that Spark has; and those read on this connection.
+  // The split being read, or null between two; its rows that Spark has; and those read on this
+  // connection.
   private Partition.Split split;
   private long delivered;
   private long received;
@@ -93,7 +95,10 @@ final class PartitionScan implements PartitionReader<ColumnarBatch> {
       }
     }
     if (received < delivered) {
-      throw new DaemonException("changed", failover.daemon() + " has fewer rows for a split than another daemon gave", null);
+      throw new DaemonException(
+          "changed",
+          failover.daemon() + " has fewer rows for a split than another daemon gave",
+          null);
     }
     // The stream has read to its end, so Java keeps the connection for the next split.
     connection = null;

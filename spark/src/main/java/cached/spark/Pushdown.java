@@ -15,7 +15,8 @@ import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 
 /** Gathers what one query asks of a table. Spark makes a new one for each use of the table. */
-final class Pushdown implements SupportsPushDownV2Filters, SupportsPushDownRequiredColumns, SupportsPushDownLimit {
+final class Pushdown
+    implements SupportsPushDownV2Filters, SupportsPushDownRequiredColumns, SupportsPushDownLimit {
   // Every ticket carries the condition, and a request is at most 4 MiB.
   private static final int MAX_WHERE_CHARS = 256 << 10;
 
@@ -37,7 +38,8 @@ final class Pushdown implements SupportsPushDownV2Filters, SupportsPushDownRequi
     var writer = new Where(table.layout(), table.rowType(), clockZone.equals(ZoneOffset.UTC));
     List<Predicate> left = new ArrayList<>();
     for (Predicate predicate : predicates) {
-      Optional<String> condition = writer.write(predicate).filter(sql -> where.length() + sql.length() <= MAX_WHERE_CHARS);
+      Optional<String> condition =
+          writer.write(predicate).filter(sql -> where.length() + sql.length() <= MAX_WHERE_CHARS);
       if (condition.isPresent()) {
         where.append(pushed.isEmpty() ? "" : " AND ").append(condition.get());
         pushed.add(predicate);
@@ -56,7 +58,11 @@ final class Pushdown implements SupportsPushDownV2Filters, SupportsPushDownRequi
   /** Keeps structs whole: the daemon selects top-level columns. */
   @Override
   public void pruneColumns(StructType required) {
-    columns = new StructType(Arrays.stream(required.fieldNames()).map(table.rowType()::apply).toArray(StructField[]::new));
+    columns =
+        new StructType(
+            Arrays.stream(required.fieldNames())
+                .map(table.rowType()::apply)
+                .toArray(StructField[]::new));
   }
 
   /** The limit applies to each split, so Spark still applies it to the whole. */

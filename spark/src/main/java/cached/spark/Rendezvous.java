@@ -6,7 +6,9 @@ import java.util.List;
 import org.apache.spark.sql.catalyst.expressions.XXH64;
 import org.apache.spark.unsafe.types.UTF8String;
 
-/** Ranks daemons for a key, so that adding or removing one moves only that one's share of the keys. */
+/**
+ * Ranks daemons for a key, so that adding or removing one moves only that one's share of the keys.
+ */
 final class Rendezvous {
   private Rendezvous() {}
 

@@ -34,12 +34,13 @@ final class Scalars extends ArrowArray {
   }
 
   private long integer(int row) {
-    long value = switch (width) {
-      case 1 -> values.get(row);
-      case 2 -> values.getShort(2 * row);
-      case 4 -> values.getInt(4 * row);
-      default -> values.getLong(width * row);
-    };
+    long value =
+        switch (width) {
+          case 1 -> values.get(row);
+          case 2 -> values.getShort(2 * row);
+          case 4 -> values.getInt(4 * row);
+          default -> values.getLong(width * row);
+        };
     return kind == Layout.Kind.UNSIGNED ? value & -1L >>> 64 - 8 * width : value;
   }
 
@@ -70,9 +71,14 @@ final class Scalars extends ArrowArray {
       return value;
     }
     if (scale != 6 && !isNullAt(row)) {
-      value = scale == 9 ? Math.floorDiv(value, 1000) : Math.multiplyExact(value, POWERS_OF_THOUSAND[2 - scale / 3]);
+      value =
+          scale == 9
+              ? Math.floorDiv(value, 1000)
+              : Math.multiplyExact(value, POWERS_OF_THOUSAND[2 - scale / 3]);
     }
-    return clockZone == null || isNullAt(row) ? value : DateTimeUtils.convertTz(value, clockZone, ZoneOffset.UTC);
+    return clockZone == null || isNullAt(row)
+        ? value
+        : DateTimeUtils.convertTz(value, clockZone, ZoneOffset.UTC);
   }
 
   @Override
@@ -83,11 +89,12 @@ final class Scalars extends ArrowArray {
   private static float fromHalf(short bits) {
     int exponent = bits >> 10 & 0x1f;
     int fraction = bits & 0x3ff;
-    float magnitude = switch (exponent) {
-      case 0 -> Math.scalb((float) fraction, -24);
-      case 0x1f -> fraction == 0 ? Float.POSITIVE_INFINITY : Float.NaN;
-      default -> Math.scalb((float) (0x400 | fraction), exponent - 25);
-    };
+    float magnitude =
+        switch (exponent) {
+          case 0 -> Math.scalb((float) fraction, -24);
+          case 0x1f -> fraction == 0 ? Float.POSITIVE_INFINITY : Float.NaN;
+          default -> Math.scalb((float) (0x400 | fraction), exponent - 25);
+        };
     return bits < 0 ? -magnitude : magnitude;
   }
 
@@ -111,7 +118,9 @@ final class Scalars extends ArrowArray {
     for (int i = 0; i < width; i++) {
       bigEndian[i] = values.get((row + 1) * width - 1 - i);
     }
-    return new BigDecimal(kind == Layout.Kind.UNSIGNED ? new BigInteger(1, bigEndian) : new BigInteger(bigEndian), scale);
+    return new BigDecimal(
+        kind == Layout.Kind.UNSIGNED ? new BigInteger(1, bigEndian) : new BigInteger(bigEndian),
+        scale);
   }
 
   /** Spells what Spark has no type for: a time of day, or a decimal of over 38 digits. */
@@ -125,6 +134,8 @@ final class Scalars extends ArrowArray {
     }
     long nanos = integer(row) * POWERS_OF_THOUSAND[3 - scale / 3];
     return UTF8String.fromString(
-        nanos == MILLIS_PER_DAY * 1_000_000 ? "24:00:00" : DateTimeFormatter.ISO_LOCAL_TIME.format(LocalTime.ofNanoOfDay(nanos)));
+        nanos == MILLIS_PER_DAY * 1_000_000
+            ? "24:00:00"
+            : DateTimeFormatter.ISO_LOCAL_TIME.format(LocalTime.ofNanoOfDay(nanos)));
   }
 }

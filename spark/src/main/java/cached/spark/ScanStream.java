@@ -55,7 +55,9 @@ final class ScanStream {
     Message message = readMessage();
     for (; message.headerType() == MessageHeader.DictionaryBatch; message = readMessage()) {
       var dictionary = (DictionaryBatch) message.header(new DictionaryBatch());
-      dictionaries.put(dictionary.id(), new BatchBody(dictionary.data(), fill(new byte[sizeOf(message)], sizeOf(message))));
+      dictionaries.put(
+          dictionary.id(),
+          new BatchBody(dictionary.data(), fill(new byte[sizeOf(message)], sizeOf(message))));
     }
     int size = sizeOf(message);
     if (buffer.length < size) {
@@ -86,7 +88,8 @@ final class ScanStream {
 
   private static int sizeOf(Message message) {
     if (message.bodyLength() > MAX_BYTES) {
-      throw new DaemonException("too_large", "a row or a dictionary is over Java's limit of 2 GiB", null);
+      throw new DaemonException(
+          "too_large", "a row or a dictionary is over Java's limit of 2 GiB", null);
     }
     return (int) message.bodyLength();
   }

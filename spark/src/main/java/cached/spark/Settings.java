@@ -24,17 +24,23 @@ record Settings(String uri, Cluster cluster, long splitBytes, Map<String, String
     given.forEach((name, value) -> rest.put(name.toLowerCase(Locale.ROOT), value));
     String path = rest.remove("path");
     if (path == null || rest.containsKey("paths")) {
-      throw new IllegalArgumentException("cached reads one path: a file, a folder, a glob or a Hudi table");
+      throw new IllegalArgumentException(
+          "cached reads one path: a file, a folder, a glob or a Hudi table");
     }
     String daemons = take(rest, "daemons", System.getenv("CACHED_ADDRESS"));
     if (daemons.isBlank()) {
-      throw new IllegalArgumentException("the option daemons is required, such as http://a:7420,http://b:7420");
+      throw new IllegalArgumentException(
+          "the option daemons is required, such as http://a:7420,http://b:7420");
     }
-    var cluster = new Cluster(
-        parseDaemons(daemons),
-        take(rest, "token", System.getenv("CACHED_TOKEN")).strip(),
-        readAuthorities(take(rest, "tls_ca", System.getenv("CACHED_TLS_CA"))),
-        (int) Math.min(positive(rest, "timeout", "10min", JavaUtils::timeStringAsSec), Integer.MAX_VALUE / 1000));
+    var cluster =
+        new Cluster(
+            parseDaemons(daemons),
+            take(rest, "token", System.getenv("CACHED_TOKEN")).strip(),
+            readAuthorities(take(rest, "tls_ca", System.getenv("CACHED_TLS_CA"))),
+            (int)
+                Math.min(
+                    positive(rest, "timeout", "10min", JavaUtils::timeStringAsSec),
+                    Integer.MAX_VALUE / 1000));
     long splitBytes = positive(rest, "split_bytes", "64m", JavaUtils::byteStringAsBytes);
     // As Spark's own reader converts old dates; and the decimals that Spark holds in a long.
     rest.putIfAbsent("conversion", "spark");
@@ -51,16 +57,21 @@ record Settings(String uri, Cluster cluster, long splitBytes, Map<String, String
 
   /** The URI without a password or a signature. */
   String name() {
-    return uri.startsWith("http") ? uri.replaceFirst("\\?.*", "").replaceFirst("//[^/]*@", "//") : uri;
+    return uri.startsWith("http")
+        ? uri.replaceFirst("\\?.*", "").replaceFirst("//[^/]*@", "//")
+        : uri;
   }
 
   private static String take(Map<String, String> options, String name, String otherwise) {
-    return Objects.requireNonNullElse(options.remove(name), Objects.requireNonNullElse(otherwise, ""));
+    return Objects.requireNonNullElse(
+        options.remove(name), Objects.requireNonNullElse(otherwise, ""));
   }
 
-  private static long positive(Map<String, String> options, String name, String otherwise, ToLongFunction<String> parse) {
+  private static long positive(
+      Map<String, String> options, String name, String otherwise, ToLongFunction<String> parse) {
     String text = take(options, name, otherwise);
-    String complaint = "option " + name + " is \"" + text + "\"; it must be above zero, such as " + otherwise;
+    String complaint =
+        "option " + name + " is \"" + text + "\"; it must be above zero, such as " + otherwise;
     try {
       long value = parse.applyAsLong(text);
       if (value > 0) {
@@ -80,11 +91,15 @@ record Settings(String uri, Cluster cluster, long splitBytes, Map<String, String
   }
 
   private static List<URI> parseDaemons(String list) {
-    return Arrays.stream(list.strip().split("\\s*,\\s*")).map(Settings::parseDaemon).distinct().toList();
+    return Arrays.stream(list.strip().split("\\s*,\\s*"))
+        .map(Settings::parseDaemon)
+        .distinct()
+        .toList();
   }
 
   private static URI parseDaemon(String text) {
-    String complaint = "bad daemon address \"" + text + "\": use http://host:port or https://host:port";
+    String complaint =
+        "bad daemon address \"" + text + "\": use http://host:port or https://host:port";
     if (!text.matches("(?i)https?://[^/@?#]+/?")) {
       throw new IllegalArgumentException(complaint);
     }

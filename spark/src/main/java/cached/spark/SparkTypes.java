@@ -12,14 +12,18 @@ import org.apache.spark.sql.types.StructType;
 
 /** Spark's types for the daemon's, and the reverse. */
 final class SparkTypes {
-  static final StructType INTERVAL = new StructType()
-      .add("months", DataTypes.IntegerType)
-      .add("days", DataTypes.IntegerType)
-      .add("nanoseconds", DataTypes.LongType);
+  static final StructType INTERVAL =
+      new StructType()
+          .add("months", DataTypes.IntegerType)
+          .add("days", DataTypes.IntegerType)
+          .add("nanoseconds", DataTypes.LongType);
 
   private SparkTypes() {}
 
-  /** Returns a column's type. A clock time is an instant where {@code hint}, which may be null, has one. */
+  /**
+   * Returns a column's type. A clock time is an instant where {@code hint}, which may be null, has
+   * one.
+   */
   static DataType of(Layout column, DataType hint) {
     return switch (column.kind()) {
       case NULL -> DataTypes.NullType;
@@ -27,29 +31,42 @@ final class SparkTypes {
       case SIGNED -> integer(column.width());
       case UNSIGNED -> integer(2 * column.width());
       case FLOAT -> column.width() == 8 ? DataTypes.DoubleType : DataTypes.FloatType;
-      case DECIMAL -> column.precision() > DecimalType.MAX_PRECISION()
-          ? DataTypes.StringType
-          : DataTypes.createDecimalType(column.precision(), column.scale());
+      case DECIMAL ->
+          column.precision() > DecimalType.MAX_PRECISION()
+              ? DataTypes.StringType
+              : DataTypes.createDecimalType(column.precision(), column.scale());
       case DATE -> DataTypes.DateType;
       case INSTANT -> DataTypes.TimestampType;
-      case CLOCK -> DataTypes.TimestampType.equals(hint) ? DataTypes.TimestampType : DataTypes.TimestampNTZType;
+      case CLOCK ->
+          DataTypes.TimestampType.equals(hint)
+              ? DataTypes.TimestampType
+              : DataTypes.TimestampNTZType;
       case INTERVAL -> INTERVAL;
       case TIME, STRING, STRING_VIEW -> DataTypes.StringType;
       case BINARY, BINARY_VIEW, FIXED_BINARY -> DataTypes.BinaryType;
       case LIST, FIXED_LIST ->
-          DataTypes.createArrayType(of(column.child(0), hint instanceof ArrayType list ? list.elementType() : null));
-      case MAP -> DataTypes.createMapType(
-          of(column.child(0).child(0), hint instanceof MapType map ? map.keyType() : null),
-          of(column.child(0).child(1), hint instanceof MapType map ? map.valueType() : null));
-      case STRUCT -> new StructType(column.children().stream()
-          .map(member -> DataTypes.createStructField(member.name(), of(member, memberOf(hint, member.name())), true))
-          .toArray(StructField[]::new));
+          DataTypes.createArrayType(
+              of(column.child(0), hint instanceof ArrayType list ? list.elementType() : null));
+      case MAP ->
+          DataTypes.createMapType(
+              of(column.child(0).child(0), hint instanceof MapType map ? map.keyType() : null),
+              of(column.child(0).child(1), hint instanceof MapType map ? map.valueType() : null));
+      case STRUCT ->
+          new StructType(
+              column.children().stream()
+                  .map(
+                      member ->
+                          DataTypes.createStructField(
+                              member.name(), of(member, memberOf(hint, member.name())), true))
+                  .toArray(StructField[]::new));
       case DICTIONARY -> of(column.plain(), hint);
     };
   }
 
   private static DataType memberOf(DataType type, String name) {
-    return type instanceof StructType struct && struct.getFieldIndex(name).isDefined() ? struct.apply(name).dataType() : null;
+    return type instanceof StructType struct && struct.getFieldIndex(name).isDefined()
+        ? struct.apply(name).dataType()
+        : null;
   }
 
   private static DataType integer(int bytes) {
@@ -66,8 +83,14 @@ final class SparkTypes {
   static void require(Layout columns, StructType expected) {
     DataType found = of(columns, expected);
     if (!found.equals(expected)) {
-      throw new DaemonException("changed", "the table's columns are now " + found.catalogString()
-          + ", not " + expected.catalogString() + ": load it again", null);
+      throw new DaemonException(
+          "changed",
+          "the table's columns are now "
+              + found.catalogString()
+              + ", not "
+              + expected.catalogString()
+              + ": load it again",
+          null);
     }
   }
 

@@ -33,7 +33,9 @@ final class Where {
   private final StructType types;
   private final boolean clocksAreUtc;
 
-  /** {@code clocksAreUtc} says that a clock time which Spark sees as an instant keeps its number. */
+  /**
+   * {@code clocksAreUtc} says that a clock time which Spark sees as an instant keeps its number.
+   */
   Where(Layout columns, StructType types, boolean clocksAreUtc) {
     this.columns = columns;
     this.types = types;
@@ -65,7 +67,14 @@ final class Where {
     Expression[] parts = predicate.children();
     String name = predicate.name();
     return switch (name) {
-      case "AND", "OR" -> "(" + condition(parts[0], depth + 1) + " " + name + " " + condition(parts[1], depth + 1) + ")";
+      case "AND", "OR" ->
+          "("
+              + condition(parts[0], depth + 1)
+              + " "
+              + name
+              + " "
+              + condition(parts[1], depth + 1)
+              + ")";
       case "NOT" -> "NOT (" + condition(parts[0], depth + 1) + ")";
       case "IS_NULL", "IS_NOT_NULL" -> column(parts[0]).sql + " " + name.replace('_', ' ');
       case "=", "<>", "<", "<=", ">", ">=" -> {
@@ -77,7 +86,13 @@ final class Where {
         if (!(parts[1] instanceof Literal<?> literal) || literal.value() == null) {
           throw new Inexact();
         }
-        yield "(" + subject.sql + " IS NOT NULL AND " + subject.sql + " = " + operand(literal, subject) + ")";
+        yield "("
+            + subject.sql
+            + " IS NOT NULL AND "
+            + subject.sql
+            + " = "
+            + operand(literal, subject)
+            + ")";
       }
       case "IN" -> in(parts);
       case "STARTS_WITH" -> like(parts, "", "%");
@@ -108,7 +123,10 @@ final class Where {
         || !text.isValid()) {
       throw new Inexact();
     }
-    return subject.sql + " LIKE " + quote(before + text.toString().replaceAll("[!%_]", "!$0") + after) + " ESCAPE '!'";
+    return subject.sql
+        + " LIKE "
+        + quote(before + text.toString().replaceAll("[!%_]", "!$0") + after)
+        + " ESCAPE '!'";
   }
 
   private Column column(Expression expression) throws Inexact {
@@ -118,28 +136,39 @@ final class Where {
     Layout layout = columns;
     DataType type = types;
     for (String name : reference.fieldNames()) {
-      if (layout.kind() != Layout.Kind.STRUCT || !(type instanceof StructType struct) || struct.getFieldIndex(name).isEmpty()) {
+      if (layout.kind() != Layout.Kind.STRUCT
+          || !(type instanceof StructType struct)
+          || struct.getFieldIndex(name).isEmpty()) {
         throw new Inexact();
       }
       layout = layout.child(struct.fieldIndex(name)).plain();
       type = struct.apply(name).dataType();
     }
-    return new Column(Arrays.stream(reference.fieldNames()).map(Where::quoteName).collect(Collectors.joining(".")), layout, type);
+    return new Column(
+        Arrays.stream(reference.fieldNames())
+            .map(Where::quoteName)
+            .collect(Collectors.joining(".")),
+        layout,
+        type);
   }
 
   /** Returns a column whose values reach Spark unchanged. */
   private Column comparable(Expression expression) throws Inexact {
     Column column = column(expression);
     Layout layout = column.layout;
-    boolean unchanged = switch (layout.kind()) {
-      case BOOLEAN, SIGNED, UNSIGNED, STRING, STRING_VIEW, BINARY, BINARY_VIEW, FIXED_BINARY -> true;
-      case FLOAT -> layout.width() > 2;
-      case DECIMAL -> column.type instanceof DecimalType;
-      case DATE -> layout.width() == 4;
-      case INSTANT -> layout.scale() <= 6;
-      case CLOCK -> layout.scale() <= 6 && (clocksAreUtc || column.type.equals(DataTypes.TimestampNTZType));
-      default -> false;
-    };
+    boolean unchanged =
+        switch (layout.kind()) {
+          case BOOLEAN, SIGNED, UNSIGNED, STRING, STRING_VIEW, BINARY, BINARY_VIEW, FIXED_BINARY ->
+              true;
+          case FLOAT -> layout.width() > 2;
+          case DECIMAL -> column.type instanceof DecimalType;
+          case DATE -> layout.width() == 4;
+          case INSTANT -> layout.scale() <= 6;
+          case CLOCK ->
+              layout.scale() <= 6
+                  && (clocksAreUtc || column.type.equals(DataTypes.TimestampNTZType));
+          default -> false;
+        };
     if (!unchanged) {
       throw new Inexact();
     }
@@ -176,9 +205,10 @@ final class Where {
 
   private static String number(Number number, Layout.Kind kind) {
     return switch (kind) {
-      case FLOAT -> Double.isFinite(number.doubleValue())
-          ? new BigDecimal(number.doubleValue()).toPlainString()
-          : quote(number.toString());
+      case FLOAT ->
+          Double.isFinite(number.doubleValue())
+              ? new BigDecimal(number.doubleValue()).toPlainString()
+              : quote(number.toString());
       case DATE -> "DATE '" + LocalDate.ofEpochDay(number.intValue()) + "'";
       case CLOCK -> "TIMESTAMP '" + clock(number.longValue()) + "'";
       case INSTANT -> "TIMESTAMP '" + clock(number.longValue()) + "Z'";
@@ -187,7 +217,8 @@ final class Where {
   }
 
   private static LocalDateTime clock(long micros) {
-    return LocalDateTime.ofEpochSecond(Math.floorDiv(micros, 1_000_000), Math.floorMod(micros, 1_000_000) * 1000, ZoneOffset.UTC);
+    return LocalDateTime.ofEpochSecond(
+        Math.floorDiv(micros, 1_000_000), Math.floorMod(micros, 1_000_000) * 1000, ZoneOffset.UTC);
   }
 
   private static String quote(String text) {

@@ -19,7 +19,9 @@ class PlacementTest {
   private static final long MIB = 1 << 20;
 
   private static List<URI> daemons(int count) {
-    return IntStream.range(0, count).mapToObj(i -> URI.create("http://node" + i + ":7420")).toList();
+    return IntStream.range(0, count)
+        .mapToObj(i -> URI.create("http://node" + i + ":7420"))
+        .toList();
   }
 
   private static String key(int i) {
@@ -67,20 +69,27 @@ class PlacementTest {
   void tasksHoldEachSplitOnceAndPreferItsOwner() {
     List<URI> daemons = daemons(3);
     List<Partition.Split> splits =
-        IntStream.range(0, 500).mapToObj(i -> new Partition.Split("ticket", key(i), 1, i % 10 == 0 ? 64 * MIB : i)).toList();
+        IntStream.range(0, 500)
+            .mapToObj(i -> new Partition.Split("ticket", key(i), 1, i % 10 == 0 ? 64 * MIB : i))
+            .toList();
     for (int cores : new int[] {1, 100, 10_000}) {
       List<Partition> tasks = Partition.pack(splits, daemons, cores, 128 * MIB, 4 * MIB);
       List<Partition.Split> packed = new ArrayList<>();
       for (Partition task : tasks) {
         packed.addAll(task.splits());
-        assertTrue(task.splits().stream().mapToLong(Partition.Split::bytes).sum() < 3 * 64 * MIB + MIB);
+        assertTrue(
+            task.splits().stream().mapToLong(Partition.Split::bytes).sum() < 3 * 64 * MIB + MIB);
         for (Partition.Split split : task.splits()) {
-          assertEquals(Rendezvous.rank(daemons, split.affinity()).get(0).getHost(), task.preferredLocations()[0]);
+          assertEquals(
+              Rendezvous.rank(daemons, split.affinity()).get(0).getHost(),
+              task.preferredLocations()[0]);
         }
       }
       assertEquals(splits.size(), packed.size());
       assertEquals(Set.copyOf(splits), Set.copyOf(packed));
-      assertTrue(cores == 1 ? tasks.size() < 50 : tasks.size() >= 80, tasks.size() + " tasks for " + cores + " cores");
+      assertTrue(
+          cores == 1 ? tasks.size() < 50 : tasks.size() >= 80,
+          tasks.size() + " tasks for " + cores + " cores");
     }
     assertEquals(List.of(), Partition.pack(List.of(), daemons, 2, MIB, 0));
   }
