@@ -2,6 +2,7 @@ package table
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -10,24 +11,27 @@ import (
 	"github.com/cached/cached/internal/format"
 	"github.com/cached/cached/internal/parquetfile"
 	"github.com/cached/cached/splitplan"
+	"github.com/cached/cached/textencode"
 )
 
-// choices are the options that no one format owns. The first value is the default.
+// choices are the options that no one format owns.
 var choices = map[string][]string{
 	"reader":       {"native", "stock"},
 	"merge_schema": {"false", "true"},
-	"format":       {"parquet"},
+	"admit":        {"true", "false"},
+	"format":       {"parquet", "csv", "tsv", "hive_text", "jsonl", "avro", "hudi"},
 }
 
 // Options are a request's, checked.
 type Options struct {
 	values  map[string]string
 	parquet splitplan.Options
+	text    textencode.Options
 }
 
 // ParseOptions refuses any name or value that no format knows.
 func ParseOptions(values map[string]string) (Options, error) {
-	known := slices.Concat(slices.Collect(maps.Keys(choices)), splitplan.OptionNames, tableOptionNames)
+	known := slices.Concat(slices.Collect(maps.Keys(choices)), splitplan.OptionNames, textencode.OptionNames, tableOptionNames)
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		if !slices.Contains(known, name) {
 			slices.Sort(known)
@@ -38,7 +42,11 @@ func ParseOptions(values map[string]string) (Options, error) {
 		}
 	}
 	parquet, err := splitplan.ParseOptions(values)
-	return Options{values: values, parquet: parquet}, err
+	if err != nil {
+		return Options{}, err
+	}
+	text, err := textencode.ParseOptions(values)
+	return Options{values: values, parquet: parquet, text: text}, err
 }
 
 // Stock reports whether the request bypasses the cache.
@@ -53,5 +61,8 @@ func (o Options) with(name, value string) (Options, error) {
 
 // openFile hands a member to its format.
 func (o Options) openFile(ctx context.Context, env format.Env, member format.Member) (format.File, error) {
+	if file, err := textencode.Open(ctx, env, member.Object, o.text); !errors.Is(err, textencode.ErrParquet) {
+		return file, err
+	}
 	return parquetfile.Open(ctx, env, member.Object, o.parquet)
 }

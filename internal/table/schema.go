@@ -139,8 +139,13 @@ func (t *Table) sample(ctx context.Context) ([]arrow.Field, error) {
 			}
 		}
 	}
-	t.Format, t.Details, t.Sampled = described[0].Format, described[0].Details, count < len(t.Members)
+	// An empty file says nothing of the table's format.
+	first := described[max(0, slices.IndexFunc(parts, func(part union.File) bool { return len(part.Fields) > 0 }))]
+	t.Format, t.Details, t.Sampled = first.Format, first.Details, count < len(t.Members)
 	fields, err := union.Of(parts)
+	if slices.ContainsFunc(parts, func(part union.File) bool { return part.Guessed && len(part.Fields) > 0 }) {
+		fields = t.options.text.TextWhereUnknown(fields)
+	}
 	if t.Sampled {
 		fields = union.Nullable(fields)
 	}

@@ -1,0 +1,185 @@
+package textencode
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/cached/cached/cache"
+	"github.com/cached/cached/internal/arraydata"
+	"github.com/cached/cached/internal/compact"
+	"github.com/cached/cached/internal/cpu"
+	"github.com/cached/cached/textencode/internal/column"
+	"github.com/cached/cached/textencode/internal/record"
+)
+
+// A product is what one parse of a slice gives. Chunks and summaries are in the order asked for.
+type product struct {
+	index     *index
+	offsets   arrow.Array
+	chunks    []arrow.Array
+	summaries []*summary
+}
+
+// build parses the slice, remembers the facts that were unknown, and puts the
+// lacking needs, each by its place in that list.
+func (u *unit) build(ctx context.Context, lacking []int, put func(m int, chunk arrow.Array) (copied bool, err error)) error {
+	items := slices.DeleteFunc(slices.Clone(lacking), func(i int) bool { return i == wantOffsets })
+	// If the index is unknown, so is whether the cache has the other summaries.
+	for i, known := range u.summaries {
+		if known == nil && (put == nil || u.index != nil) {
+			items = append(items, i)
+		}
+	}
+	slices.Sort(items)
+	items = slices.Compact(items)
+	scratch := u.work.Child()
+	made, err := u.parse(ctx, scratch, items, 0)
+	if err == nil {
+		err = u.learn(ctx, items, made)
+	}
+	if err != nil {
+		return err
+	}
+	allCopied := true
+	for m, item := range lacking {
+		chunk := made.offsets
+		if at, found := slices.BinarySearch(items, item); found {
+			chunk = made.chunks[at]
+		}
+		copied, err := put(m, chunk)
+		if allCopied = allCopied && copied; err != nil {
+			return err
+		}
+	}
+	if !slices.Contains(lacking, wantOffsets) && allCopied && !u.env.Source.Has(u.offsetsWant(u.slice).Key) {
+		if u.spareOffsets, err = compact.Concat([]arrow.Array{made.offsets}, u.textWork); err != nil {
+			return err
+		}
+	}
+	if allCopied {
+		scratch.Release()
+	}
+	return nil
+}
+
+// learn comes before any chunk is put, so that whoever waits for one finds its facts.
+func (u *unit) learn(ctx context.Context, items []int, made *product) error {
+	if u.index == nil {
+		u.index = made.index
+		if err := u.remember(ctx, u.textWork, u.indexWant(u.slice), u.index); err != nil {
+			return err
+		}
+	}
+	for at, i := range items {
+		if u.summaries[i] == nil {
+			u.summaries[i] = made.summaries[at]
+			if err := u.remember(ctx, u.textWork, u.summaryWant(u.slice, u.needs[i]), u.summaries[i]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// parse converts some needs. Flaws are described from the given row on.
+func (u *unit) parse(ctx context.Context, scratch *cache.Work, items []int, describeFrom int) (*product, error) {
+	if err := u.fetchText(ctx); err != nil {
+		return nil, err
+	}
+	// Several needs can share a column, and skipping rows means judging all columns.
+	places := map[int]int{}
+	var columns []*record.Column
+	add := func(i int) {
+		if _, added := places[i]; !added {
+			places[i], columns = len(columns), append(columns, &u.columns[i])
+		}
+	}
+	for _, i := range items {
+		add(u.needs[i].column)
+	}
+	for i := 0; u.onBadRow == skipBadRows && u.index == nil && i < len(u.columns); i++ {
+		add(i)
+	}
+	made := &product{}
+	return made, cpu.Do(ctx, func() (err error) {
+		arena := &column.Arena{Allocator: scratch}
+		defer arena.Catch(&err)
+		job := record.NewJob(u.text.Text, arena, columns)
+		job.DescribeFrom = describeFrom
+		if err := u.parser.Parse(job); err != nil {
+			if halt, ok := errors.AsType[*record.Halt](err); ok {
+				return fmt.Errorf("offset %d: %w", u.frame.Start+int64(halt.At), err)
+			}
+			return err
+		}
+		made.offsets = job.Starts.Finish()
+		if made.index, err = u.indexOf(job, arraydata.Values[uint32](made.offsets.Data())); err != nil {
+			return err
+		}
+		for _, i := range items {
+			if err := u.finish(made, job.Targets[places[u.needs[i].column]], u.needs[i].field, scratch); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// finish adds a target to the product, in the table's type and layout.
+func (u *unit) finish(made *product, target *record.Target, field arrow.Field, scratch *cache.Work) (err error) {
+	if target.Array == nil {
+		target.Array = target.Values.Finish()
+		u.locate(target.Bad.First)
+		u.locate(target.Fatal.First)
+	}
+	chunk, measured := target.Array, target.Array
+	if !arrow.TypeEqual(chunk.DataType(), field.Type) {
+		if chunk, err = compact.Relayout(chunk, field.Type, scratch); err != nil {
+			return fmt.Errorf("column %q: %w", field.Name, err)
+		}
+		// Bounds are in the table's unit, but only plain strings can be measured.
+		if !record.Textual(measured.DataType()) {
+			measured = chunk
+		}
+	}
+	made.chunks = append(made.chunks, chunk)
+	made.summaries = append(made.summaries, &summary{column.Measure(measured.Data()), target.Bad, target.Fatal})
+	return nil
+}
+
+// locate turns a flaw's place in the text into its line and its offset in the file.
+func (u *unit) locate(flaw *record.Flaw) {
+	if flaw != nil {
+		flaw.Line = int64(record.CountLines(u.text.Text[:flaw.At]))
+		flaw.At = u.frame.Start + int64(u.text.Offset(int(flaw.At)))
+	}
+}
+
+// indexOf also turns the rows' starts into their claims, counted from the slice's place on the grid.
+func (u *unit) indexOf(job *record.Job, starts []uint32) (*index, error) {
+	x := &index{frame: u.frame, Rows: len(starts), Lines: int64(job.Lines), Shapes: job.Shapes}
+	u.locate(x.Shapes.First)
+	for i := 0; u.onBadRow == skipBadRows && i < len(job.Targets); i++ {
+		x.Shapes.Include(job.Targets[i].Bad)
+	}
+	x.Totals = nil
+	if len(starts) > 0 {
+		inText := int(starts[len(starts)-1])
+		last := x.Start + int64(u.text.Offset(inText))
+		if x.End-last > record.MaxRecord && u.survey.Format != avroFormat {
+			return nil, tooLong(last)
+		}
+		if totals := u.frame.Totals; totals != nil && totals.At == last {
+			x.Totals = &record.Flaw{Row: x.Rows - 1, At: last, Line: int64(record.CountLines(job.Text[:inText])), Message: totals.Message}
+		}
+	}
+	origin := u.slice * u.sliceBytes
+	for i, start := range starts {
+		starts[i] = uint32(u.claim(x.Start+int64(u.text.Offset(int(start)))) - origin)
+	}
+	return x, nil
+}

@@ -1,0 +1,116 @@
+// Package textencode reads CSV, Hive text, JSON Lines and Avro as cached columns.
+//
+// A survey of a file's start makes every guess. The file is then cut on a fixed
+// grid of bytes: slice k has the records that a split of one slice's length at
+// k times that length would own. For each slice the cache can hold
+//
+//   - an index: where its records start and end, how many they are, and which have a bad shape;
+//   - the offset of each row, which makes any split a range of rows;
+//   - each column, and apart from it a summary: its bounds and its bad rows.
+//
+// Whichever of these are missing are made by parsing that slice alone. A format
+// supplies only a survey and a record.Parser.
+package textencode
+
+import (
+	"context"
+	"errors"
+	"maps"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/cached/cached/internal/format"
+	"github.com/cached/cached/internal/source"
+	"github.com/cached/cached/store"
+)
+
+// revision numbers the guesses, values and stored forms. Raising it retires what older code left on disk.
+const revision = 1
+
+// The bounds of a slice's length, which is a power of two.
+const (
+	minSliceBytes = 64 << 10
+	maxSliceBytes = 8 << 20
+)
+
+// ErrParquet is Open's answer for a file that is Parquet.
+var ErrParquet = errors.New("the file is Parquet")
+
+type file struct {
+	env     format.Env
+	object  store.Object
+	keys    source.Keys
+	name    string
+	options Options
+	survey  *survey
+	schema  *arrow.Schema
+}
+
+// Open finds out what an object is and how to read it.
+func Open(ctx context.Context, env format.Env, object store.Object, options Options) (format.File, error) {
+	f := &file{env: env, object: object, keys: source.KeysOf(object), name: nameOf(object.URI), options: options}
+	var err error
+	named := formatByExtension(f.name)
+	parquet := options.format == parquetFormat || options.format == hudiFormat || options.format == "" && named == parquetFormat
+	if options.format == "" && named == "" {
+		parquet, err = f.endsAsParquet(ctx)
+	}
+	if !parquet && err == nil {
+		f.survey, err = f.loadSurvey(ctx)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case parquet || f.survey.Format == parquetFormat:
+		return nil, ErrParquet
+	}
+	f.schema, err = f.describeColumns()
+	return f, err
+}
+
+func (f *file) Describe() format.Description {
+	s := f.survey
+	d := format.Description{
+		Format: s.Format, Schema: f.schema, Details: map[string]string{}, Guessed: f.guessed(),
+		Rows: f.rowsIn(s.Size - s.First),
+	}
+	maps.Copy(d.Details, s.Details)
+	for name, value := range map[string]string{"encoding": s.Encoding, "compression": string(s.Codec)} {
+		if value != "" {
+			d.Details[name] = value
+		}
+	}
+	for _, note := range s.Notes {
+		d.Notes = append(d.Notes, store.Redact(f.object.URI)+": "+note)
+	}
+	return d
+}
+
+func (f *file) guessed() bool {
+	return f.options.reading.Schema == nil && f.survey.Format != avroFormat
+}
+
+// rowsIn estimates the rows in some bytes of records.
+func (f *file) rowsIn(bytes int64) int64 {
+	return int64(float64(max(bytes, 0))*float64(f.survey.Rows)/float64(max(f.survey.Sampled, 1)) + 0.5)
+}
+
+// Cut keeps to the grid unless the file is too small for that to give enough
+// ranges, since two workers would otherwise parse one slice.
+func (f *file) Cut(n int) []format.Range {
+	size, step := f.object.Size, int64(maxSliceBytes)
+	if f.survey.Codec != "" {
+		n = 1
+	}
+	if size < int64(n)*maxSliceBytes/8 {
+		step = 1 << 10
+	}
+	steps := max((size+step-1)/step, 1)
+	count := min(int64(max(n, 1)), steps)
+	ranges := make([]format.Range, count)
+	for i := range count {
+		start, end := i*steps/count*step, min((i+1)*steps/count*step, size)
+		ranges[i] = format.Range{Start: start, Length: end - start, Planned: true}
+	}
+	return ranges
+}

@@ -1,0 +1,168 @@
+package csv
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/cached/cached/textencode/internal/delimited"
+	"github.com/cached/cached/textencode/internal/infer"
+	"github.com/cached/cached/textencode/internal/record"
+)
+
+// A line is one of the first records, which the survey looks at closely.
+type line struct {
+	start, end int
+	fields     [][]byte
+}
+
+// lineAt reads the record at an offset. It keeps one field more than the limit.
+func (s *survey) lineAt(at int) line {
+	l := line{start: at}
+	l.end = eachField(s.Dialect, s.text, at, func(field []byte) {
+		if len(l.fields) <= record.MaxColumns {
+			l.fields = append(l.fields, field)
+		}
+	})
+	return l
+}
+
+// filled counts a line's fields that are not empty, and returns the width up to the last of them.
+func (s *survey) filled(l line) (count, width int) {
+	for i, field := range l.fields {
+		if !s.empty(field, true) {
+			count, width = count+1, i+1
+		}
+	}
+	return count, width
+}
+
+// nextFilled returns the first line from an offset on that is not blank, or one without fields.
+func (s *survey) nextFilled(at int) line {
+	for at < len(s.text) {
+		l := s.lineAt(at)
+		if count, _ := s.filled(l); count > 0 {
+			return l
+		}
+		at = l.end
+	}
+	return line{start: at, end: at}
+}
+
+// A tally is what has been seen of one field of the records.
+type tally struct {
+	infer.Evidence
+	// used says that some field is not empty.
+	used bool
+	// bareNA and bareOther say what has been seen without quotes.
+	bareNA, bareOther bool
+}
+
+// A table is the sample, supposing that it starts with a certain line.
+type table struct {
+	first, second line
+	// width is the first line's. A record may lack the empty fields that end that.
+	width, least int
+	// tallies leave out the first two lines until add is called for them.
+	tallies []tally
+	rows    int
+	// bare says that some field has no quotes.
+	bare bool
+	// totals counts the records that are labelled so, apart from the file's last.
+	totals int
+}
+
+// tabulate looks at every record below the two lines that a table starts with.
+func (s *survey) tabulate(first line) *table {
+	t := &table{first: first, second: s.nextFilled(first.end), width: len(first.fields)}
+	if _, t.least = s.filled(first); s.options.Schema != nil && !s.namesSchema(first) {
+		t.width = s.options.Schema.NumFields()
+		t.least = t.width
+	}
+	t.tallies = make([]tally, t.width)
+	t.bare = slices.ContainsFunc(first.fields[:min(t.least, len(first.fields))], func(field []byte) bool {
+		_, quoted := s.value(field)
+		return !quoted
+	})
+	scanner := delimited.NewScanner(s.Dialect, s.text, t.width)
+	scanner.At = t.second.end
+	var l line
+	for scanner.Next() {
+		for _, span := range scanner.Records {
+			if s.emptyFrom(scanner, span, 0, true) {
+				continue
+			}
+			l.start, l.fields = scanner.Start(span), l.fields[:0]
+			for i := range int(span.Fields) {
+				l.fields = append(l.fields, scanner.Field(span, i))
+			}
+			l.end = min(int(scanner.Cuts[span.First+span.Fields]), len(s.text))
+			s.add(t, l)
+		}
+	}
+	return t
+}
+
+// add counts a line as one of the table's rows.
+func (s *survey) add(t *table, l line) {
+	if len(l.fields) == 0 {
+		return
+	}
+	t.rows++
+	if label, _ := s.value(l.fields[0]); s.options.SkipFooter == nil && totalsLabel(s.TrimSpaces(label)) {
+		if s.sample.Whole && t.totals == 0 && s.nextFilled(l.end).fields == nil {
+			return
+		}
+		t.totals++
+	}
+	if len(l.fields) < t.least || len(l.fields) > t.width && slices.ContainsFunc(l.fields[t.width:], func(f []byte) bool { return !s.empty(f, true) }) {
+		return
+	}
+	for i, field := range l.fields[:min(t.width, len(l.fields))] {
+		value, quoted := s.value(field)
+		column := &t.tallies[i]
+		t.bare = t.bare || !quoted && i < t.least
+		value = s.TrimSpaces(value)
+		if column.used = column.used || len(value) > 0; !quoted && len(value) > 0 {
+			na := string(value) == "NA"
+			column.bareNA, column.bareOther = column.bareNA || na, column.bareOther || !na
+		}
+		if !s.nullTyped(value, quoted) && (s.options.Null == nil || t.bare || string(value) != *s.options.Null) {
+			s.observer.Observe(&column.Evidence, l.start, value, infer.Any)
+		}
+	}
+}
+
+// A glance is what one line holds, set against the records below it.
+type glance struct {
+	typed, yearsOverOthers int
+	// textOverTyped is the first field that is text in a typed column, or -1.
+	textOverTyped int
+	onlyDashes    bool
+}
+
+func (s *survey) glanceAt(l line, below []tally) glance {
+	g := glance{textOverTyped: -1, onlyDashes: true}
+	dashOverTyped := -1
+	for i, field := range l.fields {
+		value, quoted := s.value(field)
+		value = bytes.Trim(value, " ")
+		overTyped := i < len(below) && below[i].Kind() != 0
+		dashes := len(bytes.Trim(value, "-")) == 0
+		if g.onlyDashes = g.onlyDashes && dashes; overTyped && dashOverTyped < 0 && len(value) > 0 {
+			dashOverTyped = i
+		}
+		switch {
+		case s.nullTyped(value, quoted):
+		case s.observer.KindsOf(value) != 0:
+			if g.typed++; infer.IsYear(value) && i < len(below) && below[i].NonYears {
+				g.yearsOverOthers++
+			}
+		case overTyped && g.textOverTyped < 0:
+			g.textOverTyped = i
+		}
+	}
+	if g.onlyDashes {
+		g.textOverTyped = dashOverTyped
+	}
+	return g
+}

@@ -1,0 +1,11 @@
+//go:build !amd64 || purego
+
+package delimited
+
+func classify(into []masks, text []byte, delimiter, quote, escape byte) bool {
+	return classifyPlain(into, text, delimiter, quote, escape)
+}
+
+func flatten(cuts, ends []uint32, lanes []masks, base uint32) (cutCount, endCount int) {
+	return flattenPlain(cuts, ends, lanes, base)
+}

@@ -1,0 +1,230 @@
+package delimited
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"unsafe"
+
+	"github.com/cached/cached/textencode/internal/spell"
+)
+
+// The kernels convert one column's fields for as long as they have the commonest
+// spelling, and return how many that was. The field that stops one goes to the
+// format's own converter, which gives the same value for any that a kernel takes.
+// They read whole words, past a field's end and into the text's slack.
+
+// fields are one column of a block.
+type fields struct {
+	text unsafe.Pointer
+	// cuts points at the column's place among the first record's cuts.
+	cuts unsafe.Pointer
+	// quote is above 255 if there is none.
+	quote uint32
+}
+
+// at returns a field. One that a short record lacks has a length of -1.
+func (f fields) at(first uint32) (unsafe.Pointer, int) {
+	pair := (*[2]uint32)(unsafe.Add(f.cuts, 4*uintptr(first)))
+	return unsafe.Add(f.text, pair[0]), int(pair[1]) - int(pair[0]) - 1
+}
+
+// unquote drops a pair of quotes. The caller refuses any that remain.
+func (f fields) unquote(p unsafe.Pointer, n int) (unsafe.Pointer, int) {
+	if uint32(*(*byte)(p)) == f.quote && n >= 2 && byteAt(p, n-1) == *(*byte)(p) {
+		return unsafe.Add(p, 1), n - 2
+	}
+	return p, n
+}
+
+func byteAt(p unsafe.Pointer, i int) byte { return *(*byte)(unsafe.Add(p, i)) }
+
+func wordAt(p unsafe.Pointer, i int) uint64 {
+	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(p, i))[:])
+}
+
+const zeros = '0' * ones
+
+// digitsOf moves the first n bytes of a word, 1 to 8, to its end as digit values.
+func digitsOf(word uint64, n int) uint64 { return (word ^ zeros) << (uint(64-8*n) & 63) }
+
+func notDigits(digits uint64) uint64 { return (digits + 0x76*ones | digits) & highBits }
+
+// valueOf returns the number that eight digit values spell.
+func valueOf(digits uint64) uint64 {
+	pairs := digits * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
+	fours := pairs * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
+	return fours * (10000<<32 + 1) >> 32
+}
+
+// minus returns 1 if a field starts with a minus sign.
+func minus(p unsafe.Pointer) int { return int((uint32(*(*byte)(p)^'-') - 1) >> 31) }
+
+// zeroLed reports whether a word starts with a zero and another digit.
+func zeroLed(word uint64) bool { return word&0xf0ff == 0x3030 }
+
+func integers[T int32 | int64](out []T, f fields, rows []uint32) int {
+	out = out[:len(rows)]
+	for i, first := range rows {
+		p, n := f.unquote(f.at(first))
+		sign := minus(p)
+		word := wordAt(p, sign)
+		var value, bad uint64
+		if n -= sign; uint(n-1) < 8 {
+			digits := digitsOf(word, n)
+			value, bad = valueOf(digits), notDigits(digits)
+		} else if uint(n-1) < 16 {
+			high, low := digitsOf(word, n-8), wordAt(p, sign+n-8)^zeros
+			value, bad = valueOf(high)*1e8+valueOf(low), notDigits(high)|notDigits(low)
+		} else {
+			return i
+		}
+		signed := int64(value) ^ -int64(sign) + int64(sign)
+		if out[i] = T(signed); bad != 0 || zeroLed(word) && n > 1 || int64(out[i]) != signed {
+			return i
+		}
+	}
+	return len(rows)
+}
+
+// short reads up to eight bytes of digits with at most one point among them.
+func short(word uint64, n int) (digits uint64, fraction int) {
+	digits = digitsOf(word, n)
+	point := equal(digits, '.'^'0')
+	// The digits before the point move up over it. With no point, none moves.
+	point &= -point
+	through := (point<<1 - 1) & -((point | -point) >> 63)
+	return digits&^through | digits<<8&through, (63 - bits.TrailingZeros64(point|1<<63)) >> 3
+}
+
+// long reads up to 15 digits with at most one point among them.
+func long(p unsafe.Pointer, n int) (value uint64, fraction int, ok bool) {
+	point := -1
+	for i := range n {
+		if c := byteAt(p, i); c-'0' <= 9 {
+			value = value*10 + uint64(c-'0')
+		} else if c != '.' || point >= 0 {
+			return 0, 0, false
+		} else {
+			point, fraction = i, n-1-i
+		}
+	}
+	return value, fraction, n <= 15 || point >= 0
+}
+
+// floats divides one exact float by another, which rounds correctly.
+func floats(out []float64, f fields, rows []uint32) int {
+	out = out[:len(rows)]
+	for i, first := range rows {
+		p, n := f.unquote(f.at(first))
+		sign := minus(p)
+		word := wordAt(p, sign)
+		var value uint64
+		var fraction int
+		ok := false
+		if n -= sign; uint(n-1) < 8 {
+			value, fraction = short(word, n)
+			value, ok = valueOf(value), notDigits(value) == 0
+		} else if uint(n-1) < 16 {
+			value, fraction, ok = long(unsafe.Add(p, sign), n)
+		}
+		if !ok || byte(word) == '.' || zeroLed(word) && n > 1 {
+			return i
+		}
+		out[i] = math.Float64frombits(math.Float64bits(float64(int64(value))/spell.Powers[fraction&15]) | uint64(sign)<<63)
+	}
+	return len(rows)
+}
+
+// decimals writes values of one or two words. whole is the digits allowed before the point.
+func decimals(out []int64, words int, f fields, rows []uint32, whole, scale int) int {
+	for i, first := range rows {
+		p, n := f.unquote(f.at(first))
+		sign := minus(p)
+		word := wordAt(p, sign)
+		var value uint64
+		var fraction int
+		ok := false
+		if n -= sign; uint(n-1) < 8 {
+			value, fraction = short(word, n)
+			value, ok = valueOf(value), notDigits(value) == 0
+		} else if uint(n-1) < 16 {
+			value, fraction, ok = long(unsafe.Add(p, sign), n)
+		}
+		before := n - fraction - min(fraction, 1)
+		if !ok || byte(word) == '.' || zeroLed(word) && n > 1 || fraction > scale || before > whole || before+scale > 18 {
+			return i
+		}
+		signed := int64(value)*int64(spell.Powers[scale-fraction]) ^ -int64(sign) + int64(sign)
+		out[i*words+words-1], out[i*words] = signed>>63, signed
+	}
+	return len(rows)
+}
+
+func dates(out []int32, f fields, rows []uint32) int {
+	const layout, dashes = 0x2d30302d30303030, 0xff0000ff00000000 // "0000-00-"
+	out = out[:len(rows)]
+	for i, first := range rows {
+		p, n := f.unquote(f.at(first))
+		if n != len("2006-01-02") {
+			return i
+		}
+		head, tail := wordAt(p, 0)^layout, (wordAt(p, 2)^zeros)>>48
+		pairs := head*10 + head>>8
+		days, ok := spell.Days(int(pairs&0xff*100+pairs>>16&0xff), int(pairs>>40&0xff), int(tail&0xff*10+tail>>8))
+		if out[i] = days; !ok || notDigits(head)|notDigits(tail)|head&dashes != 0 {
+			return i
+		}
+	}
+	return len(rows)
+}
+
+// A sieve picks out the strings that are not simply what they look like.
+type sieve struct {
+	// edge marks the bytes that matter at either end of a field.
+	edge [256]bool
+	// nulls are the first eight bytes of the spellings of null.
+	nulls [3]uint64
+}
+
+// Copies move this much at a time, and so overrun by less.
+const stride = 32
+
+// strings needs a block that is ASCII or valid UTF-8, with nothing escaped.
+// It also stops when data is full.
+func strings(ends []int32, data []byte, f fields, rows []uint32, s *sieve) int {
+	ends = ends[:len(rows)]
+	out, used, room := unsafe.Pointer(unsafe.SliceData(data)), len(data), cap(data)-2*stride
+	for i, first := range rows {
+		p, n := f.at(first)
+		if n <= 0 || used+n > room {
+			return i
+		}
+		if s.edge[*(*byte)(p)] || s.edge[byteAt(p, n-1)] {
+			quoted := n
+			if p, n = f.unquote(p, n); n == quoted || n == 0 || s.edge[*(*byte)(p)] || s.edge[byteAt(p, n-1)] || holds(p, n, byte(f.quote)) {
+				return i
+			}
+		}
+		if word := wordAt(p, 0) &^ (math.MaxUint64 << (8 * uint(n))); word == s.nulls[0] || word == s.nulls[1] || word == s.nulls[2] {
+			return i
+		}
+		for at := 0; at < n; at += stride {
+			to, from := unsafe.Add(out, used+at), unsafe.Add(p, at)
+			*(*[16]byte)(to) = *(*[16]byte)(from)
+			*(*[16]byte)(unsafe.Add(to, 16)) = *(*[16]byte)(unsafe.Add(from, 16))
+		}
+		used += n
+		ends[i] = int32(used)
+	}
+	return len(rows)
+}
+
+// holds reports whether c is among the n bytes before one that is c.
+func holds(p unsafe.Pointer, n int, c byte) bool {
+	for at := 0; ; at += 8 {
+		if found := equal(wordAt(p, at), c); found != 0 {
+			return at+bits.TrailingZeros64(found)/8 < n
+		}
+	}
+}

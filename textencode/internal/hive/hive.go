@@ -1,0 +1,122 @@
+// Package hive reads the delimited text of Hive's LazySimpleSerDe.
+package hive
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/textencode/internal/delimited"
+	"github.com/cached/cached/textencode/internal/infer"
+	"github.com/cached/cached/textencode/internal/record"
+)
+
+// separators are by depth: of fields first.
+type separators [8]byte
+
+type rules struct {
+	delimited.Dialect
+	separators separators
+	null       string
+	options    *record.Options
+}
+
+func rulesOf(options *record.Options) *rules {
+	r := &rules{separators: separators{1, 2, 3, 4, 5, 6, 7, 8}, null: *cmp.Or(options.Null, new(`\N`)), options: options}
+	if options.Delimiter != nil {
+		r.separators[0] = options.DelimiterByte()
+	}
+	for i, given := range []*byte{options.Collection, options.MapKey} {
+		if given != nil {
+			r.separators[1+i] = *given
+		}
+	}
+	r.Dialect = delimited.Dialect{Delimiter: r.separators[0], Escape: *cmp.Or(options.Escape, new(byte))}
+	return r
+}
+
+// levels returns how many separators a value of a type needs.
+func levels(t arrow.DataType) int {
+	switch t := t.(type) {
+	case *arrow.MapType:
+		if arrow.IsNested(t.KeyType().ID()) {
+			return len(separators{})
+		}
+		return 2 + levels(t.ItemType())
+	case arrow.NestedType:
+		deepest := 0
+		for _, field := range t.Fields() {
+			deepest = max(deepest, levels(field.Type))
+		}
+		return 1 + deepest
+	}
+	return 0
+}
+
+// Survey finds the columns: those declared, or as many as the widest line has.
+func Survey(sample *record.Sample, options *record.Options) (record.Finding, error) {
+	r := rulesOf(options)
+	found := record.Finding{Details: map[string]string{"delimiter": strconv.Quote(*cmp.Or(options.Delimiter, new("\x01")))}}
+	var seen []infer.Evidence
+	var observer infer.Observer
+	for s := delimited.NewScanner(r.Dialect, sample.Text, 0); s.Next(); {
+		for _, span := range s.Records {
+			for i := range int(span.Fields) {
+				if i == len(seen) {
+					seen = append(seen, infer.Evidence{})
+				}
+				observer.Observe(&seen[i], 0, s.Field(span, i), 0)
+			}
+		}
+		found.Rows += len(s.Records)
+	}
+	var fields []arrow.Field
+	switch {
+	case options.Schema != nil:
+		if fields = options.Schema.Fields(); len(fields) > 1 && len(seen) == 1 {
+			return found, fault.New(fault.BadData, "the schema has %d columns, but no line holds %s: set the option delimiter", len(fields), found.Details["delimiter"])
+		}
+	case len(seen) > record.MaxColumns:
+		return found, record.TooWide()
+	default:
+		for i := range seen {
+			fields = append(fields, arrow.Field{Name: record.Unnamed(i), Type: arrow.BinaryTypes.String})
+		}
+	}
+	for i, field := range fields {
+		if levels(field.Type) >= len(separators{}) {
+			return found, fault.New(fault.TooLarge, "schema: column %q has a nested key, or needs more than the limit of %d levels of separators", field.Name, len(separators{}))
+		}
+		c := record.Column{Name: field.Name, Type: field.Type, Position: i}
+		if i < len(seen) {
+			c.Bytes, c.Repetitive = seen[i].Bytes, seen[i].Repetitive()
+		}
+		found.Columns = append(found.Columns, c)
+	}
+	return found, nil
+}
+
+// NewParser returns the parser of a file with the given number of columns.
+func NewParser(width int, options *record.Options) record.Parser {
+	r := rulesOf(options)
+	return &delimited.Parser{
+		Dialect: r.Dialect, Width: width, Nulls: []string{r.null},
+		Admit: func(job *record.Job, s *delimited.Scanner, span delimited.Span, row int) bool {
+			if int(span.Fields) != width {
+				job.Report(&job.Shapes, row, s.Start(span), func() string {
+					return fmt.Sprintf("the line has %d fields and the table %d: check the options schema, delimiter and on_bad_row", span.Fields, width)
+				})
+			}
+			return true
+		},
+		NewCell: func(job *record.Job, target *record.Target) (delimited.Cell, bool) {
+			c := &cell{rules: r, job: job, target: target}
+			// The kernels take only what starts with a digit or a minus.
+			numeric := r.null != "" && (r.null[0] == '-' || r.null[0]-'0' <= 9)
+			return c.read, record.Textual(target.Type) || !numeric && options.Formats.Date == nil && options.Formats.Timestamp == nil
+		},
+	}
+}

@@ -1,0 +1,225 @@
+// Package inflate reads compressed text as a stream, in bounded memory.
+package inflate
+
+import (
+	"bufio"
+	"bytes"
+	"compress/bzip2"
+	"errors"
+	"io"
+	"path"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zlib"
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+
+	"github.com/cached/cached/internal/fault"
+)
+
+// A Codec is a compression format. The empty one is none.
+type Codec string
+
+// The codecs.
+const (
+	Gzip         Codec = "gzip"
+	Zstd         Codec = "zstd"
+	Bzip2        Codec = "bzip2"
+	XZ           Codec = "xz"
+	LZ4          Codec = "lz4"
+	Snappy       Codec = "snappy"
+	Deflate      Codec = "deflate"
+	HadoopSnappy Codec = "hadoop snappy"
+	HadoopLZ4    Codec = "hadoop lz4"
+)
+
+const (
+	// MaxWindow bounds the history that a stream may ask to have kept.
+	MaxWindow = 128 << 20
+	// A file may inflate to freeBytes, and maxRatio times its size besides. gzip cannot reach that.
+	freeBytes, maxRatio = 256 << 20, 2000
+)
+
+// HeadBytes is how much of a file Detect needs.
+const HeadBytes = 10
+
+var suffixes = map[string]Codec{
+	".gz": "", ".gzip": "", ".zst": "", ".zstd": "", ".bz2": "", ".xz": "", ".sz": "",
+	".deflate": Deflate, ".snappy": HadoopSnappy, ".lz4": HadoopLZ4,
+}
+
+// TrimSuffix returns a lower-case name without its compression suffix.
+func TrimSuffix(name string) string {
+	if _, known := suffixes[path.Ext(name)]; known {
+		return strings.TrimSuffix(name, path.Ext(name))
+	}
+	return name
+}
+
+// Detect returns the codec that a file's first bytes show, or else its lower-case name.
+func Detect(name string, head []byte) Codec {
+	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
+	switch {
+	case len(head) == 0:
+		return ""
+	case starts("\x1f\x8b"):
+		return Gzip
+	case starts("\x28\xb5\x2f\xfd"), len(head) >= 4 && head[0]&0xf0 == 0x50 && string(head[1:4]) == "\x2a\x4d\x18":
+		return Zstd
+	case starts("BZh") && len(head) >= 10 && (string(head[4:10]) == "1AY&SY" || string(head[4:10]) == "\x17rE8P\x90"):
+		return Bzip2
+	case starts("\xfd7zXZ\x00"):
+		return XZ
+	case starts("\x04\x22\x4d\x18"):
+		return LZ4
+	case starts("\xff\x06\x00\x00sNaPpY"):
+		return Snappy
+	}
+	return suffixes[path.Ext(name)]
+}
+
+// A Reader gives the plain bytes. It returns io.EOF only after a clean end.
+type Reader struct {
+	codec  Codec
+	stored *watched
+	plain  io.Reader
+	close  func()
+	// left is what the limit on the inflated size still allows.
+	left int64
+}
+
+// watched keeps the store's errors apart from the codec's.
+type watched struct {
+	io.Reader
+	err error
+}
+
+func (w *watched) Read(p []byte) (int, error) {
+	n, err := w.Reader.Read(p)
+	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a failed read.
+		w.err = err
+	}
+	return n, err
+}
+
+// NewReader inflates a file of the given size. The reader must be closed.
+func NewReader(codec Codec, stored io.Reader, size int64) (*Reader, error) {
+	r := &Reader{codec: codec, stored: &watched{Reader: stored}, left: freeBytes + maxRatio*min(size, 1<<50)}
+	buffered := bufio.NewReaderSize(r.stored, int(min(size, 256<<10)))
+	var err error
+	switch codec {
+	case Gzip:
+		m := &members{stored: buffered}
+		r.plain, err = m, m.next()
+	case Zstd:
+		var decoder *zstd.Decoder
+		if decoder, err = zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(MaxWindow)); err == nil {
+			r.plain, r.close = decoder, decoder.Close
+		}
+	case Bzip2:
+		r.plain = bzip2.NewReader(buffered)
+	case XZ:
+		r.plain, err = NewXZ(buffered)
+	case LZ4:
+		r.plain = lz4.NewReader(buffered)
+	case Snappy:
+		r.plain = s2.NewReader(buffered)
+	case Deflate:
+		r.plain = &zlibStreams{stored: buffered}
+	default:
+		r.plain = &hadoopBlocks{stored: buffered, snappy: codec == HadoopSnappy}
+	}
+	if err != nil {
+		return nil, r.blame(err)
+	}
+	return r, nil
+}
+
+func (r *Reader) Read(p []byte) (int, error) {
+	n, err := r.plain.Read(p)
+	if r.left -= int64(n); r.left < 0 {
+		return n, fault.New(fault.TooLarge, "the %s stream inflates past the limit of 256 MiB plus %d times its size", r.codec, maxRatio)
+	}
+	if err != nil && (err != io.EOF || r.stored.err != nil) { //nolint:errorlint // A wrapped EOF is a cut-off stream.
+		err = r.blame(err)
+	}
+	return n, err
+}
+
+func (r *Reader) blame(err error) error {
+	switch {
+	case r.stored.err != nil:
+		return r.stored.err
+	case errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) || errors.Is(err, errWindow):
+		return fault.New(fault.TooLarge, "the %s stream needs a window over the limit of 128 MiB", r.codec)
+	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		return fault.New(fault.BadData, "the %s stream is cut off", r.codec)
+	}
+	return fault.New(fault.BadData, "the %s stream is corrupt: %v", r.codec, err)
+}
+
+// Close frees the decoder. It does not close the stored stream.
+func (r *Reader) Close() {
+	if r.close != nil {
+		r.close()
+	}
+}
+
+// members reads gzip members, which zeros may follow, as they do on tape.
+type members struct {
+	stored  *bufio.Reader
+	current gzip.Reader
+}
+
+func (m *members) next() error {
+	err := m.current.Reset(m.stored)
+	m.current.Multistream(false)
+	return cutOff(err)
+}
+
+func (m *members) Read(p []byte) (int, error) {
+	n, err := m.current.Read(p)
+	if err != io.EOF { //nolint:errorlint // The reader's own.
+		return n, err
+	}
+	for {
+		c, err := m.stored.ReadByte()
+		if err != nil {
+			return n, err
+		}
+		if c != 0 {
+			return n, errors.Join(m.stored.UnreadByte(), m.next())
+		}
+	}
+}
+
+// zlibStreams reads Hadoop's .deflate, which is one zlib stream or several.
+type zlibStreams struct {
+	stored  *bufio.Reader
+	current io.Reader
+}
+
+func (z *zlibStreams) Read(p []byte) (n int, err error) {
+	if z.current == nil {
+		if _, err := z.stored.Peek(1); err != nil {
+			return 0, err
+		}
+		if z.current, err = zlib.NewReader(z.stored); err != nil {
+			return 0, cutOff(err)
+		}
+	}
+	if n, err = z.current.Read(p); err == io.EOF { //nolint:errorlint // The reader's own.
+		z.current, err = nil, nil
+	}
+	return n, err
+}
+
+// cutOff is for where the end of the stream is not a clean one.
+func cutOff(err error) error {
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}

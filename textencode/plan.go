@@ -1,0 +1,190 @@
+package textencode
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/cached/cached/cache"
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/format"
+	"github.com/cached/cached/internal/source"
+	"github.com/cached/cached/textencode/internal/avro"
+	"github.com/cached/cached/textencode/internal/csv"
+	"github.com/cached/cached/textencode/internal/hive"
+	"github.com/cached/cached/textencode/internal/jsonl"
+	"github.com/cached/cached/textencode/internal/record"
+)
+
+// A plan is every decision about how a query reads a file. It involves no I/O.
+type plan struct {
+	*file
+	query format.Query
+	// columns are the file's, in the types that they are parsed into.
+	columns []record.Column
+	// needs are the query's columns that the file has, and absent the others.
+	needs  []need
+	absent []int
+
+	parser     record.Parser
+	framer     framer
+	onBadRow   string
+	sliceBytes int64
+	// prefix starts the name of every entry.
+	prefix string
+}
+
+// A need is a column that a query returns or filters on.
+type need struct {
+	// position is in the query's schema, and column among the file's.
+	position, column int
+	field            arrow.Field
+	filter           bool
+	// name tells the chunk from one in another layout.
+	name string
+}
+
+func (f *file) plan(query format.Query) (*plan, error) {
+	s := f.survey
+	p := &plan{file: f, query: query, columns: slices.Clone(s.Columns), framer: f.lineFramer(s), onBadRow: cmp.Or(f.options.onBadRow, failBadRows)}
+	if err := p.fit(); err != nil {
+		return nil, err
+	}
+	var err error
+	switch options := &f.options.reading; {
+	case s.Format == avroFormat && s.Avro.Schema != "":
+		p.framer, p.onBadRow = blockFramer{&s.Avro}, failBadRows
+		p.parser, err = avro.NewParser(&s.Avro)
+	case s.Format == hiveFormat:
+		p.parser, p.onBadRow = hive.NewParser(len(s.Columns), options), cmp.Or(f.options.onBadRow, nullBadRows)
+	case s.Format == jsonFormat:
+		p.parser = jsonl.NewParser(p.columns, options)
+	default:
+		p.parser = csv.NewParser(s.CSV, options)
+	}
+	p.sliceBytes = cmp.Or(f.options.sliceBytes, f.sliceBytes())
+	decisions := []string{f.options.digest, strconv.FormatInt(p.sliceBytes, 10)}
+	for _, c := range p.columns {
+		decisions = append(decisions, c.Name, mapLeaves(c.Type, widened).String())
+	}
+	p.prefix = "text/" + digestOf(decisions...) + "/"
+	return p, err
+}
+
+// widened undoes decimals=narrow, which changes no value.
+func widened(t arrow.DataType) arrow.DataType {
+	if narrow, ok := t.(*arrow.Decimal64Type); ok {
+		return &arrow.Decimal128Type{Precision: narrow.Precision, Scale: narrow.Scale}
+	}
+	return t
+}
+
+// fit finds the table's columns in the file. Text is parsed straight into the
+// table's types, whether or not the query wants them, since they decide which rows are bad.
+func (p *plan) fit() error {
+	s, names := p.survey, make([]string, len(p.columns))
+	for i, c := range p.columns {
+		if names[i] = c.Name; s.Format != avroFormat {
+			p.columns[i].Type, _ = parsedAs(Options{}.TextWhereUnknown([]arrow.Field{{Type: c.Type}})[0].Type, true)
+		}
+	}
+	index, needed, filters := record.NewIndex(names), p.query.Needed(), p.query.FilterColumns()
+	for position, field := range p.query.Schema.Fields() {
+		i, present := index.Exact([]byte(field.Name))
+		if !present && p.options.reading.Schema != nil {
+			i, present = index.Find(field.Name)
+		}
+		_, wanted := slices.BinarySearch(needed, position)
+		switch t, parsable := parsedAs(field.Type, s.Format != csvFormat && s.Format != tsvFormat); {
+		case s.Format == avroFormat || !present && (s.Format != jsonFormat || !parsable):
+		case !present:
+			// Another file has this key, so it may well come late in this one.
+			i, present, p.columns = len(p.columns), true, append(p.columns, record.Column{Name: field.Name, Type: t, Position: len(p.columns)})
+		case parsable && (!p.guessed() || fits(s.Columns[i].Type, t)):
+			p.columns[i].Type = t
+		case s.Columns[i].Type.ID() == arrow.NULL && s.Whole:
+			present = false
+		case wanted:
+			return fault.New(fault.BadData, "column %q is %s in this file but %s in the table: set the option schema to say what it is, or merge_schema=true",
+				field.Name, p.columns[i].Type, field.Type)
+		}
+		if _, filter := slices.BinarySearch(filters, position); wanted && present {
+			p.needs = append(p.needs, need{position, i, field, filter, strconv.Itoa(i) + "/" + digestOf(field.Type.String(), field.Type.Fingerprint())})
+		} else if wanted {
+			p.absent = append(p.absent, position)
+		}
+	}
+	return nil
+}
+
+// chunkBytes estimates the size of a column of some bytes of records.
+func (f *file) chunkBytes(c *record.Column, bytes int64) int64 {
+	if fixed, ok := c.Type.(arrow.FixedWidthDataType); ok {
+		return f.rowsIn(bytes) * int64(max(fixed.BitWidth(), 8)) / 8
+	}
+	content := float64(c.Bytes) * float64(bytes) / float64(max(f.survey.Sampled, 1))
+	if arrow.IsNested(c.Type.ID()) {
+		content *= 2
+	}
+	return 4*f.rowsIn(bytes) + int64(content)
+}
+
+// sliceBytes is the longest slice that a small share of the budget can parse in full.
+func (f *file) sliceBytes() int64 {
+	const mostCost = 96 << 20
+	cost := maxSliceBytes + 8*f.rowsIn(maxSliceBytes)
+	for i := range f.survey.Columns {
+		cost += 2 * f.chunkBytes(&f.survey.Columns[i], maxSliceBytes)
+	}
+	size := int64(maxSliceBytes)
+	for ; size > minSliceBytes && cost > min(mostCost, f.env.Account.Budget()/8); size /= 2 {
+		cost /= 2
+	}
+	return size
+}
+
+// claim returns the offset by which a record that starts at another is owned.
+// It is never 0, so that a split owns the claims above its start, up to its end.
+func (p *plan) claim(start int64) int64 {
+	if start <= p.survey.Mark {
+		return 1
+	}
+	return start
+}
+
+// sliceOf returns the slice that owns a claim.
+func (p *plan) sliceOf(claim int64) int64 { return (claim - 1) / p.sliceBytes }
+
+// lengthOf estimates the bytes of a slice.
+func (p *plan) lengthOf(slice int64) int64 {
+	if p.survey.Codec != "" && !p.survey.Whole {
+		return p.sliceBytes
+	}
+	return max(0, min(p.sliceBytes, p.survey.Size-slice*p.sliceBytes))
+}
+
+func (p *plan) key(kind cache.Kind, slice int64, name string) cache.Key {
+	return p.keys.Named(kind, fmt.Sprintf("%s%d/%s", p.prefix, slice, name))
+}
+
+func (p *plan) indexWant(slice int64) cache.Want {
+	return cache.Want{Key: p.key(cache.Metadata, slice, "index"), Parse: parseJSON[index], Revision: revision}
+}
+
+func (p *plan) summaryWant(slice int64, n need) cache.Want {
+	return cache.Want{Key: p.key(cache.Metadata, slice, n.name), Parse: parseJSON[summary], Revision: revision}
+}
+
+func (p *plan) offsetsWant(slice int64) source.Column {
+	want := cache.Want{Key: p.key(cache.Decoded, slice, "offsets"), Revision: revision, Label: cache.Label{Part: int(slice)}}
+	return source.Column{Want: want, Type: arrow.PrimitiveTypes.Uint32}
+}
+
+func (p *plan) chunkWant(slice int64, n need) source.Column {
+	stored := float64(p.lengthOf(slice)) * float64(p.object.Size) / float64(max(p.survey.Size, 1))
+	label := cache.Label{Column: n.field.Name, Part: int(slice), StoreBytes: int64(stored) / int64(len(p.needs))}
+	return source.Column{Want: cache.Want{Key: p.key(cache.Decoded, slice, n.name), Revision: revision, Label: label}, Type: n.field.Type}
+}

@@ -1,0 +1,209 @@
+package textencode
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/cached/cached/internal/cpu"
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/format"
+	"github.com/cached/cached/internal/wire"
+)
+
+// A link is what the later slices of a scan wait for from an earlier one.
+type link struct {
+	// framed closes once next is the start of the next slice's first record, or err says why that is unknown.
+	framed chan struct{}
+	next   int64
+	err    error
+	// passed closes once the slice has no more use for the compressed stream.
+	passed chan struct{}
+	// done closes once lines is set, if it ever will be.
+	done  chan struct{}
+	lines int64
+
+	frameOnce, passOnce sync.Once
+}
+
+func newLink() *link {
+	return &link{framed: make(chan struct{}), passed: make(chan struct{}), done: make(chan struct{})}
+}
+
+func (l *link) setFrame(f frame) {
+	if f.Broken != nil {
+		l.setNext(0, fault.New(fault.BadData, "offset %d: %s", f.Broken.At, f.Broken.Message))
+	}
+	l.setNext(f.Next, nil)
+}
+
+func (l *link) setNext(next int64, err error) {
+	l.frameOnce.Do(func() {
+		l.next, l.err = next, err
+		close(l.framed)
+	})
+}
+
+func (l *link) pass() { l.passOnce.Do(func() { close(l.passed) }) }
+
+// finish ends the link of a slice with an index, or else with an error.
+func (l *link) finish(x *index, err error) {
+	if x != nil {
+		l.setFrame(x.frame)
+		l.lines = x.Lines
+	}
+	l.setNext(0, err)
+	l.pass()
+	close(l.done)
+}
+
+func await(ctx context.Context, signal <-chan struct{}) error {
+	select {
+	case <-signal:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// A split owns the records whose claims are above start, up to end.
+type split struct {
+	*plan
+	start, end int64
+	// next and last are slices.
+	next, last int64
+	// stream is nil unless the file is compressed.
+	stream *stream
+	// recent are the links of the latest slices. Those before them are done,
+	// and line is the number of the first line after those, or 0 if it is unknown.
+	recent []*link
+	line   int64
+	pruned int
+}
+
+func (f *file) Plan(_ context.Context, query format.Query, part format.Range) (format.Split, error) {
+	p, err := f.plan(query)
+	if err != nil {
+		return nil, err
+	}
+	s := &split{plan: p, start: min(part.Start, f.object.Size), end: min(part.Start+part.Length, f.object.Size), last: -1}
+	switch {
+	case s.start >= s.end || f.survey.Codec != "" && s.start > 0:
+		return s, nil
+	case f.survey.Codec != "":
+		s.end, s.stream = math.MaxInt64, &stream{file: f, codec: f.survey.Codec}
+	case f.survey.Format == avroFormat:
+		s.start, s.end = s.start+markerLead, min(s.end+markerLead, f.object.Size)
+	}
+	first := p.sliceOf(p.claim(f.survey.First))
+	if s.next, s.last = max(first, p.sliceOf(s.start+1)), p.sliceOf(s.end); s.next == first {
+		before := newLink()
+		before.finish(&index{frame: emptyFrame(f.survey.First)}, nil)
+		s.recent, s.line = []*link{before}, f.survey.Line
+	}
+	return s, nil
+}
+
+func (s *split) Pruned() int { return s.pruned }
+
+func (s *split) Close() {
+	if s.stream != nil {
+		s.stream.close()
+	}
+}
+
+// depth is how many slices are read at once. More would only tie up memory:
+// one for each core, and enough besides to cover a remote store's delay.
+func (s *split) depth() int {
+	if s.object.Remote() && s.stream == nil {
+		return 2*cpu.Cores() + 4
+	}
+	return cpu.Cores() + 1
+}
+
+func (s *split) Next(ctx context.Context) (format.Unit, error) {
+	for ; s.next <= s.last; s.next++ {
+		if err := s.makeWay(ctx); err != nil {
+			return nil, err
+		}
+		u := &unit{split: s, slice: s.next, link: newLink(), earlier: slices.Clone(s.recent), firstLine: s.line}
+		s.recent = append(s.recent, u.link)
+		if s.recall(u.slice, &u.facts); s.whyPruned(u.facts) == "" {
+			s.next++
+			return u, nil
+		}
+		u.link.finish(u.index, nil)
+		s.pruned++
+	}
+	return nil, io.EOF
+}
+
+// makeWay waits until another slice may start. Only the last slice of a compressed file shows that it is the last.
+func (s *split) makeWay(ctx context.Context) error {
+	if s.stream != nil {
+		before := s.recent[len(s.recent)-1]
+		switch err := await(ctx, before.framed); {
+		case err != nil:
+			return err
+		case before.err != nil:
+			return before.err
+		case before.next == noMore:
+			return io.EOF
+		}
+	}
+	for ; len(s.recent) >= s.depth(); s.recent = s.recent[1:] {
+		if err := await(ctx, s.recent[0].done); err != nil {
+			return err
+		}
+		if s.line > 0 {
+			s.line += s.recent[0].lines
+		}
+	}
+	return nil
+}
+
+func (s *split) Explain(context.Context) (kept, pruned []wire.Part, err error) {
+	if s.stream != nil {
+		return s.explainCompressed()
+	}
+	for slice := s.next; slice <= s.last; slice++ {
+		var known facts
+		s.recall(slice, &known)
+		start, end := max(s.start, slice*s.sliceBytes), min(s.end, (slice+1)*s.sliceBytes)
+		part := wire.Part{Unit: fmt.Sprintf("slice %d", slice), Start: start, Length: end - start, Rows: s.rowsIn(end - max(start, s.survey.First))}
+		if known.index != nil {
+			part.Rows = int64(known.index.Rows) * part.Length / max(s.lengthOf(slice), 1)
+		}
+		if part.Reason = s.whyPruned(known); part.Reason == "" {
+			kept = append(kept, part)
+		} else {
+			pruned = append(pruned, part)
+		}
+	}
+	return kept, pruned, nil
+}
+
+// explainCompressed gives one part, since the slices cannot be read apart.
+func (s *split) explainCompressed() (kept, pruned []wire.Part, err error) {
+	all, passing := wire.Part{Unit: "all slices", Length: s.object.Size}, int64(0)
+	needed := false
+	for slice, more := s.next, true; more; slice++ {
+		var known facts
+		if s.recall(slice, &known); known.index == nil || known.index.Broken != nil {
+			needed, passing = true, passing+s.rowsIn(s.survey.Size-max(slice*s.sliceBytes, s.survey.First))
+			break
+		}
+		if all.Reason = s.whyPruned(known); all.Reason == "" {
+			needed, passing = true, passing+int64(known.index.Rows)
+		}
+		all.Rows, more = all.Rows+int64(known.index.Rows), known.index.Next != noMore
+	}
+	if !needed {
+		return nil, []wire.Part{all}, nil
+	}
+	all.Rows, all.Reason = passing, ""
+	return []wire.Part{all}, nil, nil
+}

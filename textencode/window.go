@@ -1,0 +1,216 @@
+package textencode
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"math"
+
+	"github.com/cached/cached/cache"
+	"github.com/cached/cached/internal/recipe"
+	"github.com/cached/cached/internal/source"
+	"github.com/cached/cached/textencode/internal/inflate"
+)
+
+// overshoot is read past a slice, in the hope that its last record ends there.
+const overshoot = 32 << 10
+
+// A window is a run of a file's bytes, inflated if it is compressed, that grows on demand.
+type window struct {
+	ctx  context.Context
+	work *cache.Work
+	// read fills into from an offset. It stops short only at the end of the file.
+	read func(ctx context.Context, offset int64, into []byte) (int, error)
+	// size is math.MaxInt64 until it is known.
+	size int64
+	base int64
+	data []byte
+	// step is the least that the window next grows by.
+	step int64
+}
+
+func (w *window) end() int64 { return w.base + int64(len(w.data)) }
+
+// from returns the bytes that the window has from an offset on.
+func (w *window) from(offset int64) []byte {
+	return w.data[min(offset-w.base, int64(len(w.data))):]
+}
+
+func (w *window) bytes(start, end int64) []byte { return w.data[start-w.base : end-w.base] }
+
+// reach grows the window up to an offset, or to the end of the file.
+// Slices of it that were taken before are no longer valid.
+func (w *window) reach(offset int64) error {
+	if w.end() >= min(offset, w.size) {
+		return nil
+	}
+	have, want := len(w.data), int(min(max(offset, w.end()+w.step), w.size)-w.base)
+	w.step = min(max(2*w.step, overshoot), maxSliceBytes)
+	if want > cap(w.data)-64 {
+		grown, err := w.work.Alloc(want)
+		if err != nil {
+			return err
+		}
+		copy(grown, w.data)
+		w.work.Free(w.data)
+		w.data = grown[:have]
+	}
+	n, err := w.read(w.ctx, w.end(), w.data[have:want])
+	if err != nil {
+		return err
+	}
+	if w.data = w.data[:have+n]; have+n < want {
+		w.size = w.end()
+	}
+	return nil
+}
+
+// forget lets go of the bytes before an offset, if they are many.
+func (w *window) forget(offset int64) {
+	if offset = min(offset, w.end()); offset-w.base > maxSliceBytes/2 {
+		w.data, w.base = w.data[:copy(w.data, w.from(offset))], offset
+	}
+}
+
+// plainWindow returns an empty window on the stored bytes.
+func (f *file) plainWindow(ctx context.Context, work *cache.Work, base int64) *window {
+	read := func(ctx context.Context, offset int64, into []byte) (int, error) {
+		return len(into), f.fetch(ctx, work, offset, into)
+	}
+	return &window{ctx: ctx, work: work, read: read, size: f.object.Size, base: min(base, f.object.Size)}
+}
+
+// fetch reads stored bytes, from cached blocks where there are any.
+func (f *file) fetch(ctx context.Context, work *cache.Work, offset int64, into []byte) error {
+	from, pieces := f.env.Source, []source.Piece{{Offset: offset, Into: into}}
+	for _, block := range f.blocks(offset, offset+int64(len(into))) {
+		if from.Has(f.keys.Extent(block)) {
+			return source.FetchMissing(ctx, from.Store(), work, f.object, pieces)
+		}
+	}
+	return source.Fetch(ctx, from.Store(), f.object, pieces)
+}
+
+func (f *file) blocks(start, end int64) (blocks []recipe.Extent) {
+	for start < min(end, f.object.Size) {
+		block := source.Block(f.object, start)
+		blocks, start = append(blocks, block), block.Offset+block.Length
+	}
+	return blocks
+}
+
+// compressedHead is how much of a compressed file a survey usually needs.
+const compressedHead = 2 << 20
+
+// A stream inflates a file from its start, and starts again to go back.
+// It is not safe for concurrent use.
+type stream struct {
+	file  *file
+	codec inflate.Codec
+	// head is the file's first bytes. The rest come in one request, if they are needed.
+	head []byte
+
+	plain  *inflate.Reader
+	body   io.ReadCloser
+	ctx    context.Context
+	cancel context.CancelFunc
+	// consumed counts stored bytes. at is the plain offset of pending, which precedes what plain gives.
+	consumed, at int64
+	pending      []byte
+}
+
+func (s *stream) window(ctx context.Context, work *cache.Work, base int64) *window {
+	return &window{ctx: ctx, work: work, read: s.read, size: math.MaxInt64, base: base}
+}
+
+// giveBack returns what a window has read from an offset on, for the next to start with.
+func (s *stream) giveBack(w *window, offset int64) {
+	if s.plain != nil && s.at == w.end() && offset < s.at {
+		s.pending, s.at = append(bytes.Clone(w.from(offset)), s.pending...), offset
+	}
+}
+
+func (s *stream) read(ctx context.Context, offset int64, into []byte) (n int, err error) {
+	fresh := s.plain == nil || offset < s.at || s.ctx.Err() != nil
+	if fresh {
+		s.close()
+		s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	}
+	// The request outlives this call, but a caller that leaves ends it.
+	defer context.AfterFunc(ctx, s.cancel)()
+	if fresh {
+		err = s.open()
+	}
+	for err == nil && s.at < offset {
+		_, err = s.next(into[:min(int64(len(into)), offset-s.at)])
+	}
+	for err == nil && n < len(into) {
+		var more int
+		more, err = s.next(into[n:])
+		n += more
+	}
+	if err == nil || err == io.EOF { //nolint:errorlint // A wrapped EOF is a failed read.
+		return n, nil
+	}
+	s.close()
+	return 0, errors.Join(context.Cause(ctx), err)
+}
+
+func (s *stream) next(into []byte) (n int, err error) {
+	if len(s.pending) > 0 {
+		n = copy(into, s.pending)
+		s.pending = s.pending[n:]
+	} else if err = s.ctx.Err(); err == nil {
+		n, err = s.plain.Read(into)
+	}
+	s.at += int64(n)
+	return n, err
+}
+
+func (s *stream) open() (err error) {
+	if s.head == nil {
+		work := s.file.env.Account.Begin()
+		defer work.Release()
+		head := make([]byte, min(s.file.object.Size, compressedHead))
+		if err := s.file.fetch(s.ctx, work, 0, head); err != nil {
+			return err
+		}
+		s.head = head
+	}
+	s.plain, err = inflate.NewReader(s.codec, s, s.file.object.Size)
+	return err
+}
+
+// Read gives the stored bytes.
+func (s *stream) Read(p []byte) (n int, err error) {
+	object := s.file.object
+	switch {
+	case s.consumed == object.Size:
+		return 0, io.EOF
+	case s.consumed < int64(len(s.head)):
+		n = copy(p, s.head[s.consumed:])
+	default:
+		if s.body == nil {
+			if s.body, err = s.file.env.Source.Store().Open(s.ctx, object, s.consumed, object.Size-s.consumed); err != nil {
+				return 0, err
+			}
+		}
+		n, err = s.body.Read(p)
+	}
+	s.consumed += int64(n)
+	return n, err
+}
+
+func (s *stream) close() {
+	if s.cancel != nil {
+		s.cancel()
+	}
+	if s.plain != nil {
+		s.plain.Close()
+	}
+	if s.body != nil {
+		_ = s.body.Close()
+	}
+	*s = stream{file: s.file, codec: s.codec, head: s.head}
+}
