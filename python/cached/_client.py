@@ -30,7 +30,7 @@ def connect(
 
     `address` is `unix:///path`, or `http://`, `https://`, `grpc://` or `grpc+tls://` and `host:port`. It defaults
     to CACHED_ADDRESS, else the default socket. `token` defaults to CACHED_TOKEN. `ca_file` holds the certificates
-    to trust for TLS in place of the system's, and defaults to CACHED_CA_FILE.
+    to trust for TLS in place of the system's, and defaults to CACHED_TLS_CA.
     """
     client = Client(address, token=token, ca_file=ca_file)
     client.stats()
@@ -55,9 +55,15 @@ class Client:
         token = (os.environ.get("CACHED_TOKEN", "") if token is None else token).strip()
         if not (token.isascii() and token.isprintable()):
             raise _errors.BadRequestError("the token must be printable ASCII")
-        authorities = os.fspath(ca_file or os.environ.get("CACHED_CA_FILE", "")) or None
+        authorities = os.fspath(ca_file or os.environ.get("CACHED_TLS_CA", "")) or None
 
-        self._transport: _Transport = Http(where, token, authorities)
+        self._transport: _Transport
+        if where.scheme.startswith("grpc"):
+            from cached._flight import Flight
+
+            self._transport = Flight(where, token, authorities)
+        else:
+            self._transport = Http(where, token, authorities)
         self._shared = None
         if where.scheme == "unix" and sys.platform == "linux" and sys.byteorder == "little":
             from cached._shared import SharedMemory

@@ -7,6 +7,14 @@ from cached._table import Table
 
 
 def relation(table: Table, connection: duckdb.DuckDBPyConnection | None) -> duckdb.DuckDBPyRelation:
-    from cached._duckdb_source import Source
+    bound = BoundTable(table)
+    try:
+        from cached._duckdb_source import Source
+    except ImportError:
+        # DuckDB 1, or a later one that has moved its private interface for sources.
+        from cached._duckdb_dataset import Dataset
 
-    return (connection or duckdb.default_connection()).from_arrow(Source(BoundTable(table)))
+        scanned: object = Dataset(bound)
+    else:
+        scanned = Source(bound)
+    return (connection or duckdb.default_connection()).from_arrow(scanned)

@@ -1,0 +1,123 @@
+"""The dataset that DuckDB 1 scans.
+
+DuckDB does not check the filters that it pushes here, and pyarrow would apply them differently, dropping NaN for one.
+So each is put into the daemon's SQL, which ranks values as DuckDB does, and one that cannot be is an error.
+"""
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute
+import pyarrow.dataset
+
+from cached import _arrow_expression, _errors, _sql
+from cached._arrow_expression import Call, Field, Node
+from cached._bound import BoundTable
+
+_COMPARISONS = {"equal": "=", "not_equal": "!=", "less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="}
+_JUNCTIONS = {"and_kleene": "AND", "or_kleene": "OR"}
+_TESTS = {"is_null": "IS NULL", "is_valid": "IS NOT NULL", "is_nan": "= 'nan'"}
+_ONLY_MICROSECONDS = duckdb.__version__.startswith("1.")
+
+
+class Dataset(pyarrow.dataset.Dataset):  # type: ignore[misc]
+    def __init__(self, bound: BoundTable) -> None:
+        self._bound = bound
+        self._declared = pa.schema(map(_as_duckdb_reads, bound.schema))
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self._declared
+
+    def __repr__(self) -> str:
+        return f"<cached dataset of {len(self._declared)} columns>"
+
+    def scanner(
+        self, columns: Sequence[str] | None = None, filter: pyarrow.compute.Expression | None = None
+    ) -> SimpleNamespace:
+        names = self._declared.names if columns is None else columns
+        schema = pa.schema(self._declared.field(name) for name in names)
+        batches = self._bound.batches(names, None if filter is None else self._where(filter))
+        converts = schema != self._bound.project(names)
+        rows = (batch.cast(schema, safe=False) for batch in batches) if converts else batches
+        return SimpleNamespace(to_reader=lambda: pa.RecordBatchReader.from_batches(schema, rows))
+
+    def _where(self, expression: pyarrow.compute.Expression) -> str:
+        conditions = []
+        try:
+            for term in _terms(_arrow_expression.parse(expression), "and_kleene"):
+                condition = self._condition(term)
+                # A bare list is only a hint: DuckDB checks it again.
+                hint = isinstance(term, Call) and term.function == "is_in"
+                if not hint or len(condition) <= _sql.MAX_CONDITION_CHARS:
+                    conditions.append(condition)
+        except _sql.Untranslatable:
+            raise _errors.UnsupportedError(
+                f"DuckDB pushed a filter that cannot be translated: {expression}. "
+                "Run SET disabled_optimizers = 'filter_pushdown' to have DuckDB apply it"
+            ) from None
+        return " AND ".join(conditions)
+
+    def _condition(self, node: Node) -> str:
+        match node:
+            case Call(function) if function in _JUNCTIONS:
+                return _sql.joined(_JUNCTIONS[function], map(self._condition, _terms(node, function)))
+            case Call("invert", [operand]):
+                return f"NOT ({self._condition(operand)})"
+            case Call("if_else", [Call("is_valid", [Field(path) as tested]), then, pa.Scalar(is_valid=False)]):
+                if isinstance(then, pa.BooleanScalar) and then.is_valid:
+                    name = _sql.column(self._bound.schema, path).sql
+                    return f"{name} {'=' if then.as_py() else '!='} {name}"
+                if isinstance(then, Call) and then.function == "is_in" and then.arguments == [tested]:
+                    return self._condition(then)
+            case Call(function, [Field(path)], options) if function in _TESTS:
+                if not (options and options["nan_is_null"].as_py()):
+                    return f"{_sql.column(self._bound.schema, path).sql} {_TESTS[function]}"
+            case Call(function, [Field(path), pa.Scalar() as value]) if function in _COMPARISONS:
+                return _comparison(_sql.column(self._bound.schema, path), _COMPARISONS[function], value)
+            case Call("is_in", [Field(path)], options) if options and len(values := options["value_set"].values):
+                column = _sql.column(self._bound.schema, path)
+                if _loses_nanoseconds(column.type):
+                    return _sql.joined("OR", (_comparison(column, "=", value) for value in values))
+                return _sql.one_of(column, (_sql.scalar(value, column.type) for value in values))
+            case pa.BooleanScalar():
+                return _sql.scalar(node, pa.bool_())
+        raise _sql.Untranslatable(node)
+
+
+def _terms(node: Node, function: str) -> list[Node]:
+    terms, pending = [], [node]
+    while pending:
+        term = pending.pop()
+        if isinstance(term, Call) and term.function == function:
+            pending += reversed(term.arguments)
+        else:
+            terms.append(term)
+    return terms
+
+
+def _as_duckdb_reads(field: pa.Field) -> pa.Field:
+    """DuckDB 1 holds instants in microseconds, and would cut a filter's constant to any other unit declared."""
+    kind = field.type
+    if pa.types.is_struct(kind):
+        return field.with_type(pa.struct(map(_as_duckdb_reads, kind)))
+    zoned = pa.types.is_timestamp(kind) and kind.tz
+    return field.with_type(pa.timestamp("us", kind.tz)) if zoned and _ONLY_MICROSECONDS else field
+
+
+def _loses_nanoseconds(kind: pa.DataType) -> bool:
+    return bool(_ONLY_MICROSECONDS and pa.types.is_timestamp(kind) and kind.tz and kind.unit == "ns")
+
+
+def _comparison(column: _sql.Column, comparison: str, value: pa.Scalar) -> str:
+    if not (_loses_nanoseconds(column.type) and value.is_valid):
+        return f"{column.sql} {comparison} {_sql.scalar(value, column.type)}"
+    # The stored values that become this microsecond, since the conversion rounds towards zero.
+    ticks = value.value * 1000
+    first = _sql.timestamp(ticks - 999 * (ticks <= 0), "ns", zoned=True)
+    last = _sql.timestamp(ticks + 999 * (ticks >= 0), "ns", zoned=True)
+    if comparison in ("=", "!="):
+        return f"{column.sql} {'NOT ' * (comparison == '!=')}BETWEEN {first} AND {last}"
+    return f"{column.sql} {comparison} {first if comparison in ('<', '>=') else last}"

@@ -1,0 +1,97 @@
+"""Calls and scans over Arrow Flight."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import flight
+
+from cached import _errors
+from cached._address import Address
+
+# pyarrow wraps the daemon's message in text of its own.
+_STATUS = re.compile(r"cached: (\w+): (.*?)(?:\. Detail: .*|\. gRPC client debug context: .*)?$", re.DOTALL)
+_CHANNEL_OPTIONS = [
+    ("grpc.enable_http_proxy", 0),
+    # Or a new channel would share the old one's wait before it reconnects.
+    ("grpc.use_local_subchannel_pool", 1),
+]
+# gRPC's threads do not survive a fork, so a child of the process that started them would hang.
+_started_in: int | None = None
+
+
+class Flight:
+    def __init__(self, address: Address, token: str, ca_file: str | None) -> None:
+        self._address = address
+        self._authorities = Path(ca_file).read_bytes() if ca_file and address.scheme == "grpc+tls" else None
+        self._options = flight.FlightCallOptions(
+            headers=[(b"authorization", f"Bearer {token}".encode())] if token else []
+        )
+        self._client: flight.FlightClient | None = None
+
+    def call(self, operation: str, request: bytes | None) -> dict[str, Any]:
+        with self.translating(started=False):
+            (result,) = self._connected().do_action(flight.Action(operation, request or b""), self._options)
+        reply: dict[str, Any] = json.loads(result.body.to_pybytes())
+        return reply
+
+    def scan(self, request: bytes) -> "_Source":
+        with self.translating(started=False):
+            client = self._connected()
+            return _Source(self, client, client.do_get(flight.Ticket(request), self._options))
+
+    def close(self) -> None:
+        self._client = None
+
+    def _connected(self) -> flight.FlightClient:
+        global _started_in
+        if (_started_in := _started_in or os.getpid()) != os.getpid():
+            raise _errors.UnsupportedError(
+                "gRPC cannot be used in a forked child once its parent has used it: "
+                "start workers with 'spawn', or use a unix:// or http:// address"
+            )
+        if (client := self._client) is None:
+            client = self._client = flight.FlightClient(
+                str(self._address), tls_root_certs=self._authorities, generic_options=_CHANNEL_OPTIONS
+            )
+        return client
+
+    @contextlib.contextmanager
+    def translating(self, *, started: bool) -> Iterator[None]:
+        try:
+            yield
+        except _errors.Error:
+            raise
+        except (pa.ArrowException, flight.FlightError, OSError) as cause:
+            text = str(cause.args[0] if cause.args else cause)
+            if status := _STATUS.search(text):
+                raise _errors.from_wire({"code": status[1], "message": status[2]}) from None
+            self.close()
+            raise (_errors.cut_short if started else self._address.unreachable)(text) from None
+
+
+class _Source:
+    def __init__(self, transport: Flight, client: flight.FlightClient, reader: flight.FlightStreamReader) -> None:
+        self._transport, self._client, self._reader = transport, client, reader
+        self.figures: Mapping[str, float] = {}
+        self.schema = reader.schema
+
+    def read(self) -> pa.RecordBatch | None:
+        with self._transport.translating(started=True):
+            try:
+                batch, figures = self._reader.read_chunk()
+            except StopIteration:
+                raise _errors.cut_short("the stream has no closing message") from None
+            if figures is None:
+                return batch
+            self._reader.read_all()
+        self.figures = json.loads(figures.to_pybytes())
+        return None
+
+    def close(self) -> None:
+        self._reader.cancel()

@@ -1,0 +1,53 @@
+import contextlib
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+import cached
+from bench.harness import servers
+from bench.harness.ports import free_addresses
+from bench.harness.processes import ROOT, isolated_environment, running
+
+TRANSPORTS = ("unix", "http", "grpc")
+
+
+@dataclass(frozen=True)
+class Served:
+    """A daemon that serves `folder` on every transport."""
+
+    folder: Path
+    daemon: servers.Daemon
+    addresses: dict[str, str]
+
+    def connect(self, transport: str = "unix") -> cached.Client:
+        return cached.connect(self.addresses[transport])
+
+
+@contextlib.contextmanager
+def serve(folder: Path, *flags: str, env: Mapping[str, str] | None = None) -> Iterator[Served]:
+    http, grpc = free_addresses(2)
+    with servers.daemon([folder], [f"--http={http}", f"--flight={grpc}", *flags], env) as daemon:
+        daemon.stats()  # Answered once every listener is open.
+        yield Served(folder, daemon, {"unix": daemon.address, "http": f"http://{http}", "grpc": f"grpc://{grpc}"})
+
+
+def python(*arguments: str | Path, **variables: str) -> contextlib.AbstractContextManager[subprocess.Popen[bytes]]:
+    """Start a Python that imports this checkout's client."""
+    env = isolated_environment({"PYTHONPATH": str(ROOT / "python"), **variables})
+    return running([sys.executable, *arguments], env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Served]:
+    with serve(tmp_path_factory.mktemp("served").resolve()) as started:
+        yield started
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_of_the_user(monkeypatch: pytest.MonkeyPatch) -> None:
+    for name in ("CACHED_ADDRESS", "CACHED_TOKEN", "CACHED_TLS_CA"):
+        monkeypatch.delenv(name, raising=False)

@@ -1,0 +1,105 @@
+"""What the adapters push down, and what they do when a file changes."""
+
+import datetime
+from collections.abc import Callable
+from decimal import Decimal
+from pathlib import Path
+
+import duckdb
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import cached
+from tests.python_client.conftest import Served
+
+ROWS = 1000
+START = datetime.datetime(2024, 1, 1, tzinfo=datetime.timezone.utc)  # noqa: UP017 - also run on Python 3.10
+# Older engines keep some filters to themselves, or wrap them in what we do not translate.
+CURRENT = not (duckdb.__version__.startswith("1.") or pl.__version__.startswith("1."))
+
+
+@pytest.fixture(scope="module")
+def table(served: Served) -> cached.Table:
+    numbers = range(ROWS)
+    columns = {
+        "n": numbers,
+        "x": [n / 2 for n in numbers],
+        "it's": [f"{n:03}'" for n in numbers],
+        "price": pa.array([Decimal(n) / 100 for n in numbers], pa.decimal128(15, 2)),
+        "at": pa.array([START + datetime.timedelta(hours=n) for n in numbers], pa.timestamp("ms", "UTC")),
+        "point": [{"y": n} for n in numbers],
+    }
+    pq.write_table(pa.table(columns), served.folder / "t.parquet")
+    return served.connect().open(served.folder / "t.parquet")
+
+
+def rows_sent(served: Served, work: Callable[[], object]) -> int:
+    before = served.daemon.stats()["scans"]["rows"]
+    work()
+    return int(served.daemon.stats()["scans"]["rows"] - before)
+
+
+@pytest.mark.parametrize(
+    ("sql", "expression", "always"),
+    [
+        ("n < 3", pl.col("n") < 3, True),
+        ("x > 498", pl.col("x") > 498, True),
+        ("n IN (1, 50, 700)", pl.col("n").is_in([1, 50, 700]), True),
+        ("\"it's\" <= '002'''", pl.col("it's") <= "002'", True),
+        ("point.y BETWEEN 4 AND 6", pl.col("point").struct.field("y").is_between(4, 6), True),
+        ("n < 3 AND abs(x) < 1", (pl.col("n") < 3) & (pl.col("x").abs() < 1), True),
+        ("n < 2 OR x = 9", (pl.col("n") < 2) | (pl.col("x") == 9), False),
+        ("price BETWEEN 0.05 AND 0.07", pl.col("price").is_between(0.05, 0.07), False),
+        ("price < 0.03", pl.col("price") < Decimal("0.03"), False),
+        ("\"at\" < '2024-01-01 04:00:00+01'", pl.col("at") < START + datetime.timedelta(hours=3), False),
+    ],
+)
+def test_the_daemon_filters(served: Served, table: cached.Table, sql: str, expression: pl.Expr, always: bool) -> None:
+    if not (always or CURRENT):
+        pytest.skip("needs DuckDB 2 and Polars 2")
+    assert rows_sent(served, table.duckdb(duckdb.connect()).filter(sql).select("n").fetchall) == 3
+    assert rows_sent(served, table.polars().filter(expression).collect) == 3
+
+
+def test_polars_pushes_a_limit(served: Served, table: cached.Table) -> None:
+    assert rows_sent(served, table.polars().head(4).collect) == 4
+
+
+def test_only_the_columns_in_use_are_read(served: Served) -> None:
+    path = served.folder / "half-damaged.parquet"
+    pq.write_table(pa.table({"good": range(ROWS), "bad": range(ROWS)}), path, use_dictionary=False)
+    with path.open("r+b") as file:
+        file.seek(pq.read_metadata(path).row_group(0).column(1).data_page_offset)
+        file.write(b"\xff" * 64)
+    table = served.connect().open(path)
+    assert table.duckdb(duckdb.connect()).max("good").fetchall() == [(ROWS - 1,)]
+    assert table.polars().select(pl.max("good")).collect().item() == ROWS - 1
+    with pytest.raises(duckdb.Error, match="half-damaged"):
+        table.duckdb(duckdb.connect()).max("bad").fetchall()
+
+
+def test_a_list_too_long_for_a_request_is_left_to_the_engine(table: cached.Table) -> None:
+    names = ["007'", *(f"{n:02000}" for n in range(2500))]
+    assert table.polars().filter(pl.col("it's").is_in(names)).collect()["n"].to_list() == [7]
+    listed = duckdb.ColumnExpression("it's").isin(*map(duckdb.ConstantExpression, names))
+    assert table.duckdb(duckdb.connect()).filter(listed).select("n").fetchall() == [(7,)]
+
+
+def test_queries_see_new_data_and_refuse_new_types(served: Served) -> None:
+    path: Path = served.folder / "changing.parquet"
+    pq.write_table(pa.table({"v": ["a"] * ROWS}), path)
+    table = served.connect().open(path)
+    relation, frame = table.duckdb(duckdb.connect()), table.polars()
+    assert relation.max("v").fetchall() == frame.max().collect().rows() == [("a",)]
+
+    pq.write_table(pa.table({"added": [1, 2], "v": ["b", "c"]}), path, use_dictionary=False)
+    assert relation.max("v").fetchall() == frame.max().collect().rows() == [("c",)]
+
+    pq.write_table(pa.table({"v": [1.5]}), path)
+    with pytest.raises(duckdb.Error, match="'v' has changed"):
+        relation.max("v").fetchall()
+    with pytest.raises((cached.ChangedError, pl.exceptions.ComputeError), match="'v' has changed"):
+        frame.collect()
+    assert table.polars().collect().rows() == [(1.5,)]
