@@ -33,6 +33,11 @@ class Address:
             "or give the address of a running one to connect() or in CACHED_ADDRESS"
         )
 
+    def untrusted(self, cause: object) -> DaemonUnavailableError:
+        return DaemonUnavailableError(
+            f"no TLS connection to {self} ({cause}). Name a private authority with ca_file or CACHED_TLS_CA"
+        )
+
     def open_socket(self) -> socket.socket:
         """Connect to a Unix socket. Blocking, so that a full backlog means waiting, not failing."""
         opened = socket.socket(socket.AF_UNIX)

@@ -6,6 +6,7 @@ from collections.abc import Generator, Sequence
 import pyarrow as pa
 
 from cached import _errors, _sql
+from cached._interrupt import Stop, with_pulse
 from cached._table import Table
 
 
@@ -22,8 +23,14 @@ class BoundTable:
     def batches(
         self, columns: Sequence[str], where: str | None = None, limit: int | None = None
     ) -> Generator[pa.RecordBatch, None, None]:
-        expected = self.project(columns)
-        with contextlib.closing(self.table._scan(columns, where, limit)) as scan:
+        """Some batches may be empty."""
+        schema = self.project(columns)
+        return with_pulse(lambda stop: self._read(schema, where, limit, stop), lambda: no_rows(schema))
+
+    def _read(
+        self, expected: pa.Schema, where: str | None, limit: int | None, stop: Stop
+    ) -> Generator[pa.RecordBatch, None, None]:
+        with contextlib.closing(self.table._scan(expected.names, where, limit, stop)) as scan:
             if scan.schema.types == expected.types:
                 yield from scan
                 return
@@ -36,6 +43,10 @@ class BoundTable:
             # A new version of a file may suit dictionaries where the old one did not, or the reverse.
             for batch in scan:
                 yield pa.RecordBatch.from_arrays(list(map(_cast, batch.columns, expected.types)), schema=expected)
+
+
+def no_rows(schema: pa.Schema) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays([pa.nulls(0, kind) for kind in schema.types], schema=schema)
 
 
 def _cast(values: pa.Array, kind: pa.DataType) -> pa.Array:

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from cached import _address, _errors
 from cached._http import Http
+from cached._interrupt import Stop
 from cached._scan import Scan, Source
 from cached._table import Option, Table
 
@@ -16,7 +17,7 @@ _MAX_REQUEST_BYTES = 4 << 20
 
 class _Transport(Protocol):
     def call(self, operation: str, request: bytes | None) -> dict[str, Any]: ...
-    def scan(self, request: bytes) -> Source: ...
+    def scan(self, request: bytes, stop: Stop) -> Source: ...
     def close(self) -> None: ...
 
 
@@ -109,9 +110,9 @@ class Client:
     def _call(self, operation: str, request: Mapping[str, object]) -> dict[str, Any]:
         return self._transport.call(operation, _encode(request))
 
-    def _scan(self, request: Mapping[str, object]) -> Scan:
+    def _scan(self, request: Mapping[str, object], stop: Stop) -> Scan:
         body = _encode(request)
-        return Scan((self._shared and self._shared.scan(body)) or self._transport.scan(body))
+        return Scan((self._shared and self._shared.scan(body, stop)) or self._transport.scan(body, stop))
 
 
 def _encode(request: Mapping[str, object]) -> bytes:

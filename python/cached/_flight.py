@@ -4,15 +4,18 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 from pyarrow import flight
 
 from cached import _errors
 from cached._address import Address
+from cached._interrupt import Stop, interruptibly
+
+T = TypeVar("T")
 
 # pyarrow wraps the daemon's message in text of its own.
 _STATUS = re.compile(r"cached: (\w+): (.*?)(?:\. Detail: .*|\. gRPC client debug context: .*)?$", re.DOTALL)
@@ -35,15 +38,23 @@ class Flight:
         self._client: flight.FlightClient | None = None
 
     def call(self, operation: str, request: bytes | None) -> dict[str, Any]:
-        with self.translating(started=False):
-            (result,) = self._connected().do_action(flight.Action(operation, request or b""), self._options)
+        action = flight.Action(operation, request or b"")
+        (result,) = self._begin(lambda client: list(client.do_action(action, self._options)))
         reply: dict[str, Any] = json.loads(result.body.to_pybytes())
         return reply
 
-    def scan(self, request: bytes) -> "_Source":
+    def scan(self, request: bytes, stop: Stop) -> "_Source":
+        source = self._begin(lambda client: _Source(self, client, client.do_get(flight.Ticket(request), self._options)))
+        stop.arm(source.close)
+        return source
+
+    def _begin(self, call: Callable[[flight.FlightClient], T]) -> T:
+        if self._client is not None:
+            # The daemon may have restarted since the channel was last used.
+            with contextlib.suppress(_errors.DaemonUnavailableError), self.translating(started=False):
+                return interruptibly(lambda: call(self._connected()))
         with self.translating(started=False):
-            client = self._connected()
-            return _Source(self, client, client.do_get(flight.Ticket(request), self._options))
+            return interruptibly(lambda: call(self._connected()))
 
     def close(self) -> None:
         self._client = None
@@ -72,6 +83,8 @@ class Flight:
             if status := _STATUS.search(text):
                 raise _errors.from_wire({"code": status[1], "message": status[2]}) from None
             self.close()
+            if "handshake" in text.lower():
+                raise self._address.untrusted(text) from None
             raise (_errors.cut_short if started else self._address.unreachable)(text) from None
 
 
@@ -84,7 +97,7 @@ class _Source:
     def read(self) -> pa.RecordBatch | None:
         with self._transport.translating(started=True):
             try:
-                batch, figures = self._reader.read_chunk()
+                batch, figures = interruptibly(self._reader.read_chunk)
             except StopIteration:
                 raise _errors.cut_short("the stream has no closing message") from None
             if figures is None:

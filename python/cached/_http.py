@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from cached import _errors
 from cached._address import CONNECT_SECONDS, Address
+from cached._interrupt import Stop
 
 _MAX_IDLE_CONNECTIONS = 16
 _MAX_ERROR_BYTES = 8 << 20
@@ -25,6 +26,12 @@ _BROKEN = (OSError, http.client.HTTPException)
 
 class _Connection(http.client.HTTPConnection):
     process = 0
+
+    def hang_up(self) -> None:
+        """Wake whichever thread is reading. TLS is bypassed, since its state is that thread's."""
+        if (connected := self.sock) is not None:
+            with contextlib.suppress(OSError):
+                socket.socket.shutdown(connected, socket.SHUT_RDWR)
 
     def __del__(self) -> None:
         self.close()
@@ -38,7 +45,7 @@ class Http:
         self._idle: collections.deque[_Connection] = collections.deque(maxlen=_MAX_IDLE_CONNECTIONS)
 
     def call(self, operation: str, request: bytes | None) -> dict[str, Any]:
-        connection, response = self._send(operation, request)
+        connection, response = self._send(operation, request, Stop())
         with _closed_on_failure(connection):
             body = response.read()
         self.keep(connection)
@@ -48,8 +55,8 @@ class Http:
             raise _errors.Error(f"{self._address} did not answer as a daemon does") from None
         return reply
 
-    def scan(self, request: bytes) -> "_Source":
-        return _Source(self, *self._send("scan", request))
+    def scan(self, request: bytes, stop: Stop) -> "_Source":
+        return _Source(self, *self._send("scan", request, stop), stop)
 
     def keep(self, connection: _Connection) -> None:
         if connection.sock is not None:
@@ -58,12 +65,14 @@ class Http:
     def close(self) -> None:
         self._idle.clear()
 
-    def _send(self, operation: str, request: bytes | None) -> tuple[_Connection, http.client.HTTPResponse]:
+    def _send(self, operation: str, request: bytes | None, stop: Stop) -> tuple[_Connection, http.client.HTTPResponse]:
         while kept := self._take():
             # The daemon may have hung up on an idle connection. Every operation is safe to repeat.
             with contextlib.suppress(_errors.DaemonUnavailableError):
+                stop.arm(kept.hang_up)
                 return kept, self._ask(kept, operation, request)
         connection = self._connect()
+        stop.arm(connection.hang_up)
         return connection, self._ask(connection, operation, request)
 
     def _ask(self, connection: _Connection, operation: str, request: bytes | None) -> http.client.HTTPResponse:
@@ -107,9 +116,7 @@ class Http:
                 connection.sock = self._tls.wrap_socket(connection.sock, server_hostname=connection.host)
             connection.sock.settimeout(None)
         except ssl.SSLError as cause:
-            raise _errors.DaemonUnavailableError(
-                f"no TLS connection to {address} ({cause}). For a private authority, give connect() a ca_file"
-            ) from None
+            raise address.untrusted(cause) from None
         except OSError as cause:
             raise address.unreachable(cause) from None
         return connection
@@ -160,8 +167,8 @@ class _Body:
 
 
 class _Source:
-    def __init__(self, pool: Http, connection: _Connection, response: http.client.HTTPResponse) -> None:
-        self._pool, self._response = pool, response
+    def __init__(self, pool: Http, connection: _Connection, response: http.client.HTTPResponse, stop: Stop) -> None:
+        self._pool, self._response, self._stop = pool, response, stop
         self._connection: _Connection | None = connection
         self.figures: Mapping[str, float] = {}
         with _closed_on_failure(connection):
@@ -181,6 +188,7 @@ class _Source:
             self.figures = json.loads(metadata[b"cached.figures"])
             self._response.read()
         self._connection = None
+        self._stop.arm(None)
         self._pool.keep(connection)
         return None
 

@@ -9,13 +9,13 @@ import pyarrow as pa
 from polars.io.plugins import register_io_source
 
 from cached import _polars_filter
-from cached._bound import BoundTable
+from cached._bound import BoundTable, no_rows
 from cached._table import Table
 
 
 def lazy_frame(table: Table) -> pl.LazyFrame:
     bound = BoundTable(table)
-    return register_io_source(functools.partial(_frames, bound), schema=_frame(bound.schema.empty_table()).schema)
+    return register_io_source(functools.partial(_frames, bound), schema=_frame(no_rows(bound.schema)).schema)
 
 
 def _frames(
@@ -30,10 +30,10 @@ def _frames(
             empty = False
             yield _frame(batch) if predicate is None else _frame(batch).filter(predicate)
     if empty:
-        yield _frame(bound.project(names).empty_table())
+        yield _frame(no_rows(bound.project(names)))
 
 
-def _frame(rows: pa.RecordBatch | pa.Table) -> pl.DataFrame:
+def _frame(rows: pa.RecordBatch) -> pl.DataFrame:
     frame = pl.from_arrow(rows, rechunk=False)
     assert isinstance(frame, pl.DataFrame)
     return frame

@@ -13,6 +13,7 @@ import pyarrow as pa
 from cached import _errors, _layout
 from cached._address import Address
 from cached._channel import BATCH, CANCEL, CREDIT, END, FORGET, RELEASE, SCAN, SCHEMA, SEGMENTS, Channel, frame
+from cached._interrupt import Stop
 from cached._mapping import Mapping
 
 _GREETING = b"\0SHM\x01\0\0\0"
@@ -87,14 +88,14 @@ class SharedMemory:
         self._address = address
         self._idle: collections.deque[_Connection] = collections.deque(maxlen=_MAX_IDLE_CONNECTIONS)
 
-    def scan(self, request: bytes) -> "_Source | None":
+    def scan(self, request: bytes, stop: Stop) -> "_Source | None":
         """Return None if the daemon offers no shared memory just now."""
         while kept := self._take():
             # The daemon may have restarted since this connection was last used.
             with contextlib.suppress(_errors.DaemonUnavailableError):
-                return _Source(self, kept, request)
+                return _Source(self, kept, request, stop)
         connection = self._connect()
-        return connection and _Source(self, connection, request)
+        return connection and _Source(self, connection, request, stop)
 
     def keep(self, connection: _Connection) -> None:
         self._idle.append(connection)
@@ -121,10 +122,11 @@ class SharedMemory:
 
 
 class _Source:
-    def __init__(self, pool: SharedMemory, connection: _Connection, request: bytes) -> None:
-        self._pool = pool
+    def __init__(self, pool: SharedMemory, connection: _Connection, request: bytes, stop: Stop) -> None:
+        self._pool, self._stop = pool, stop
         self._connection: _Connection | None = connection
         self.figures: Figures[str, float] = {}
+        stop.arm(connection.channel.hang_up)
         connection.channel.send(frame(SCAN, _WINDOW + request))
         kind, payload, _ = connection.receive()
         if kind == END:
@@ -143,6 +145,7 @@ class _Source:
 
     def _end(self, connection: _Connection, payload: pa.Buffer) -> None:
         self._connection = None
+        self._stop.arm(None)
         self._pool.keep(connection)
         closing = json.loads(payload.to_pybytes())
         if closing.get("error"):
@@ -153,6 +156,7 @@ class _Source:
         connection, self._connection = self._connection, None
         if connection is None or connection.channel.closed:
             return
+        self._stop.arm(None)
         connection.channel.send(frame(CANCEL))
         connection.channel.socket.settimeout(_CANCEL_SECONDS)
         with contextlib.suppress(_errors.Error):

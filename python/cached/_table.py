@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from cached import _errors
+from cached._interrupt import Stop
 from cached._scan import Scan
 
 if TYPE_CHECKING:
@@ -104,11 +105,13 @@ class Table:
     def _preferring(self, **layout: str) -> Table:
         return Table(self._client, self._uri, layout | self._options)
 
-    def _scan(self, columns: Iterable[str] | None, where: str | None, limit: int | None) -> Scan:
+    def _scan(
+        self, columns: Iterable[str] | None, where: str | None, limit: int | None, stop: Stop | None = None
+    ) -> Scan:
         request = self._request(columns, where)
         if limit is not None:
             request["limit"] = operator.index(limit)
-        return self._client._scan(request)
+        return self._client._scan(request, stop or Stop())
 
     def _request(self, columns: Iterable[str] | None = None, where: str | None = None) -> dict[str, object]:
         request: dict[str, object] = {"uri": self._uri, "options": self._options}

@@ -25,7 +25,7 @@ def path(served: Served) -> Path:
         "map": pa.array([[("k", n)] if n % 3 else None for n in numbers], pa.map_(pa.string(), pa.int32())),
         "deep": pa.array([[{"tags": ["x"] * (n % 3)}] for n in numbers]),
         "nothing": pa.nulls(len(rows)),
-        "uuid": pa.array([n.to_bytes(16, "big") for n in numbers], pa.uuid()),
+        "fixed": pa.array([n.to_bytes(16, "big") for n in numbers], pa.binary(16)),
         "huge": pa.array(map(Decimal, numbers), pa.decimal256(50, 1)),
     }
     for name, values in more.items():

@@ -1,6 +1,7 @@
 """Mapped rows and running scans through evictions, deaths, restarts, forks, threads and Ctrl-C."""
 
 import gc
+import importlib.metadata
 import itertools
 import os
 import signal
@@ -196,8 +197,9 @@ print("ready", flush=True)
 input()
 try:
     work()
-except KeyboardInterrupt:
-    print("interrupted", flush=True)
+except BaseException as failure:
+    # An engine wraps the exception if its main thread was in our code.
+    print("interrupted" if "KeyboardInterrupt" in repr(failure) else repr(failure), flush=True)
 input()
 print(len(table.read(limit=3)))
 """
@@ -210,6 +212,8 @@ print(len(table.read(limit=3)))
 def test_ctrl_c_cancels_a_stalled_scan(
     path: Path, lake: Path, store: servers.SlowStore, transport: str, engine: str
 ) -> None:
+    if engine != "read" and importlib.metadata.version(engine).startswith("1."):
+        pytest.skip("older engines take Ctrl-C only when rows come")
     (lake / "t.parquet").hardlink_to(path)
     with (
         serve(lake, "--root=s3://lake", env=store.env) as served,
