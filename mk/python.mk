@@ -1,1 +1,21 @@
-MYPY_PATHS += python/cached
+MYPY_PATHS += python/cached examples
+OLDEST := .tools/python-oldest
+
+.PHONY: test-python-install test-python-oldest
+test-slow: test-python-install test-python-oldest
+
+test-python-install: $(CACHED) $(BENCH_TOOL) $(VENV_READY) ## Install the Python client from a wheel and from git, and use it
+	$(VENV_PYTHON) -m pytest tests/python_client/slow_install.py
+
+test-python-oldest: $(CACHED) $(BENCH_TOOL) $(OLDEST)/.installed ## Test the Python client with the oldest versions that it allows
+	$(OLDEST)/bin/python -m pytest tests/python_client
+
+# Without micromamba, the libraries are the oldest and Python is whichever is at hand.
+$(OLDEST)/.installed: python/requirements-oldest.txt
+	if command -v micromamba >/dev/null; then \
+		micromamba create --yes --quiet --prefix $(CURDIR)/$(@D) --override-channels --channel conda-forge python=3.10 pip; \
+	else \
+		$(PYTHON) -m venv $(@D); \
+	fi
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile --requirement $<
+	touch $@

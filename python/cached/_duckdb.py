@@ -2,19 +2,17 @@
 
 import duckdb
 
-from cached._bound import BoundTable
 from cached._table import Table
 
 
 def relation(table: Table, connection: duckdb.DuckDBPyConnection | None) -> duckdb.DuckDBPyRelation:
-    bound = BoundTable(table)
     try:
         from cached._duckdb_source import Source
     except ImportError:
         # DuckDB 1, or a later one that has moved its private interface for sources.
         from cached._duckdb_dataset import Dataset
 
-        scanned: object = Dataset(bound)
+        scanned: object = Dataset(table)
     else:
-        scanned = Source(bound)
+        scanned = Source(table)
     return (connection or duckdb.default_connection()).from_arrow(scanned)

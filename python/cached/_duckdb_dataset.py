@@ -15,6 +15,7 @@ import pyarrow.dataset
 from cached import _arrow_expression, _errors, _sql
 from cached._arrow_expression import Call, Field, Node
 from cached._bound import BoundTable
+from cached._table import Table
 
 _COMPARISONS = {"equal": "=", "not_equal": "!=", "less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="}
 _JUNCTIONS = {"and_kleene": "AND", "or_kleene": "OR"}
@@ -23,9 +24,9 @@ _ONLY_MICROSECONDS = duckdb.__version__.startswith("1.")
 
 
 class Dataset(pyarrow.dataset.Dataset):  # type: ignore[misc]
-    def __init__(self, bound: BoundTable) -> None:
-        self._bound = bound
-        self._declared = pa.schema(map(_as_duckdb_reads, bound.schema))
+    def __init__(self, table: Table) -> None:
+        self._bound = BoundTable(table)
+        self._declared = pa.schema(map(_as_duckdb_reads, self._bound.schema))
 
     @property
     def schema(self) -> pa.Schema:

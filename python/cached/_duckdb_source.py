@@ -1,5 +1,6 @@
 """The source that DuckDB 2 scans. It offers each filter, and applies those that are declined itself."""
 
+import concurrent.futures
 import datetime
 from collections.abc import Iterator, Sequence
 
@@ -9,20 +10,34 @@ from duckdb._sources.nodes import Binary, Col, In, Lit, Node, Postfix, Unary, ex
 
 from cached import _sql
 from cached._bound import BoundTable
+from cached._interrupt import in_background
+from cached._table import Table
 
 _COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
 _EPOCH = datetime.datetime(1970, 1, 1)
 _MICROSECOND = datetime.timedelta(microseconds=1)
 # Well within the daemon's limit on nesting, and Python's.
 _MAX_DEPTH = 100
+# How long the estimate may take once the schema has come. Later queries use it if it comes later.
+_ESTIMATE_SECONDS = 0.25
 
 
 class Source(ArrowScanSource):
     schema_is_stable = True
 
-    def __init__(self, bound: BoundTable) -> None:
-        super().__init__(bound)
-        self._bound = bound
+    def __init__(self, table: Table) -> None:
+        super().__init__(table)
+        self._rows: int | None = None
+        estimating = in_background(lambda: self._estimate(table))
+        self._bound = BoundTable(table)
+        concurrent.futures.wait([estimating], _ESTIMATE_SECONDS)
+
+    def _estimate(self, table: Table) -> None:
+        self._rows = table._client._call("estimate", table._request())["rows"]
+
+    def rows(self) -> int | None:
+        """DuckDB only orders joins by this. Without it, the table counts as one row and is the side that is hashed."""
+        return self._rows
 
     def __arrow_c_schema__(self) -> object:
         return self._bound.schema.__arrow_c_schema__()

@@ -38,8 +38,11 @@ class Stop:
 
 def interruptibly(call: Callable[[], T]) -> T:
     """Make a call that ignores signals, leaving the main thread free to take one."""
-    if threading.current_thread() is not threading.main_thread():
-        return call()
+    return in_background(call).result() if threading.current_thread() is threading.main_thread() else call()
+
+
+def in_background(call: Callable[[], T]) -> Future[T]:
+    """Unlike an executor's thread, this one does not hold up the process's exit."""
     outcome: Future[T] = Future()
 
     def run() -> None:
@@ -49,7 +52,7 @@ def interruptibly(call: Callable[[], T]) -> T:
             outcome.set_exception(failure)
 
     threading.Thread(target=run, daemon=True).start()
-    return outcome.result()
+    return outcome
 
 
 def with_pulse(start: Callable[[Stop], Generator[T, None, None]], pulse: Callable[[], T]) -> Generator[T, None, None]:

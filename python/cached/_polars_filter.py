@@ -156,7 +156,7 @@ def _literal(scalar: Any, kind: pa.DataType) -> str:
             if _UNITS.get(unit) == kind.unit and bool(zone) == bool(kind.tz):
                 return _sql.timestamp(ticks, kind.unit, zoned=bool(zone))
         case dict() if len(scalar) == 1 and scalar.keys() <= _INTEGERS:
-            return _sql.literal(*scalar.values(), kind)
+            return _sql.literal(next(iter(scalar.values())), kind)
     raise Untranslatable(scalar)
 
 

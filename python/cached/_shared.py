@@ -95,7 +95,7 @@ class SharedMemory:
             with contextlib.suppress(_errors.DaemonUnavailableError):
                 return _Source(self, kept, request, stop)
         connection = self._connect()
-        return connection and _Source(self, connection, request, stop)
+        return _Source(self, connection, request, stop) if connection else None
 
     def keep(self, connection: _Connection) -> None:
         self._idle.append(connection)

@@ -81,7 +81,29 @@ class Table:
         request = self._request(columns, where)
         if partitions is not None:
             request["partitions"] = operator.index(partitions)
-        return self._client._call("plan", request)
+        return self._report("plan", request)
+
+    def estimate(self) -> dict[str, Any]:
+        """Return the table's rows, files and bytes, from a sample of its files."""
+        return self._report("estimate", self._request())
+
+    def warm(
+        self, columns: Iterable[str] | None = None, where: str | None = None, *, dry_run: bool = False
+    ) -> dict[str, Any]:
+        """Load what a read would need into the cache. A dry run only says whether it would fit."""
+        return self._report("warm", self._request(columns, where) | {"dry_run": dry_run})
+
+    def pin(self, columns: Iterable[str] | None = None, *, dry_run: bool = False) -> dict[str, Any]:
+        """Load columns into the cache, and keep them there until they are unpinned."""
+        return self._report("pin", self._request(columns) | {"dry_run": dry_run})
+
+    def unpin(self, columns: Iterable[str] | None = None) -> dict[str, Any]:
+        """Let pinned columns be evicted again."""
+        return self._report("unpin", self._request(columns))
+
+    def evict(self, columns: Iterable[str] | None = None) -> dict[str, Any]:
+        """Drop columns that are not pinned from memory and disk. Rows already read stay valid."""
+        return self._report("evict", self._request(columns))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.stream().__arrow_c_stream__(requested_schema)
@@ -101,6 +123,12 @@ class Table:
         if len(schema) > _SHOWN_COLUMNS:
             lines.append(f"  and {len(schema) - _SHOWN_COLUMNS} more columns")
         return "\n".join([heading, *lines])
+
+    def _report(self, operation: str, request: Mapping[str, object]) -> dict[str, Any]:
+        reply = self._client._call(operation, request)
+        for note in reply.get("notes") or ():
+            _errors.warn(note)
+        return reply
 
     def _preferring(self, **layout: str) -> Table:
         return Table(self._client, self._uri, layout | self._options)

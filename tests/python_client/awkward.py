@@ -68,6 +68,14 @@ COLUMNS: dict[str, tuple[pa.DataType, Sequence[Any]]] = {
     "zoned_ms": (pa.timestamp("ms", "Europe/Paris"), _INSTANTS),
     "zoned_ns": (pa.timestamp("ns", "UTC"), _INSTANTS),
 }
+# The same for the Hudi table that bench/tool writes.
+_KNOWN_COLUMNS: dict[str, tuple[pa.DataType, Sequence[Any]]] = {
+    **COLUMNS,
+    "ts": (pa.int64(), [0, 1, 2, 3]),
+    "city": (pa.string(), ["c", "c0", "c1", "c2", "it's"]),
+    "note": (pa.string(), ["+", "A", "Z", "a", "z"]),
+    "fare": (pa.int64(), [0, 7, 999, 1000, 1500, 2007]),
+}
 
 
 def table(seed: int) -> pa.Table:
@@ -105,8 +113,8 @@ _COMPARISONS = {"=": "eq", "<>": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "
 class Conditions:
     def __init__(self, seed: int, schema: pa.Schema) -> None:
         self.draw = random.Random(seed)
-        self.names = [name for name in COLUMNS if name in schema.names]
-        self._paths = [(name,) for name in self.names]
+        self.names = [name for name in _KNOWN_COLUMNS if name in schema.names]
+        self._paths: list[tuple[str, ...]] = [(name,) for name in self.names]
         if "nested" in schema.names:
             self._paths += [("nested", member.name) for member in schema.field("nested").type]
 
@@ -129,7 +137,7 @@ class Conditions:
         path = draw.choice(self._paths)
         name = ".".join(map(quoted, path))
         column = pl.col(path[0]) if len(path) == 1 else pl.col(path[0]).struct.field(path[1])
-        kind, values = COLUMNS[path[-1]]
+        kind, values = _KNOWN_COLUMNS[path[-1]]
         dtype = pl.Series(pa.array([], kind)).dtype
         picked = draw.choices(values, k=30)
         if pa.types.is_timestamp(kind) and kind.tz:

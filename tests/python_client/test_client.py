@@ -77,6 +77,19 @@ def test_plan_stats_and_repr(client: cached.Client, path: Path) -> None:
     assert "cannot be read" in repr(client.open(path.with_name("absent.parquet")))
 
 
+def test_estimate_warm_pin_and_evict(client: cached.Client, path: Path) -> None:
+    table = client.open(path, strings="view")
+    assert table.estimate()["rows"] == awkward.ROWS
+    table.evict()
+    assert table.warm(["word"], dry_run=True)["figures"]["rows"] == 0
+    assert table.warm(["word"], "id < 10")["figures"]["misses"] > 0
+    table.pin(["word"])
+    assert [pin["columns"] for pin in client.stats()["pins"]] == [["word"]]
+    assert table.evict()["pinned_entries"] > 0
+    assert table.unpin(["word"])["pins"] == 1
+    assert table.evict(["word"])["entries"] > 0
+
+
 def test_errors_have_a_type_and_the_daemons_message(client: cached.Client, path: Path) -> None:
     broken = path.with_name("broken.parquet")
     broken.write_bytes(path.read_bytes()[:-20])

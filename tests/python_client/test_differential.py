@@ -5,16 +5,20 @@ CACHED_TEST_SEEDS=50 tries more seeds.
 """
 
 import os
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import duckdb
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hudi import HudiTable
 
 import cached
+from bench.harness.processes import TOOL
 from tests.python_client import awkward
 from tests.python_client.awkward import Conditions, literal, quoted
 from tests.python_client.conftest import Served
@@ -39,12 +43,22 @@ def parquet(served: Served, seed: int) -> Subject:
     return Subject(served.connect().open(path), native, pl.read_parquet(path))
 
 
+def hudi(served: Served, seed: int) -> Subject:
+    """A merge-on-read table with updates and deletes. The engines read what Hudi's own reader makes of it."""
+    folder, merged = served.folder / f"trips-{seed}", served.folder / f"trips-{seed}.parquet"
+    flags = ["--table-version=6", "--slices=3", "--rows=2000", f"--updates={900 + 2 * seed}", "--deletes=100"]
+    subprocess.run([TOOL, "hudi", folder, *flags], check=True)
+    rows = pa.Table.from_batches(HudiTable(str(folder)).read()).sort_by("id")
+    pq.write_table(rows, merged)
+    return Subject(served.connect().open(folder), f"read_parquet({literal(str(merged))})", pl.read_parquet(merged))
+
+
 @pytest.fixture(scope="module", params=SEEDS)
 def seed(request: pytest.FixtureRequest) -> int:
     return int(request.param)
 
 
-@pytest.fixture(scope="module", params=[parquet])
+@pytest.fixture(scope="module", params=[parquet, hudi])
 def subject(request: pytest.FixtureRequest, served: Served, seed: int) -> Subject:
     make: Callable[[Served, int], Subject] = request.param
     return make(served, seed)

@@ -67,6 +67,12 @@ def test_polars_pushes_a_limit(served: Served, table: cached.Table) -> None:
     assert rows_sent(served, table.polars().head(4).collect) == 4
 
 
+@pytest.mark.skipif(not CURRENT, reason="needs DuckDB 2")
+def test_duckdb_knows_the_size_for_ordering_joins(table: cached.Table, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr("cached._duckdb_source._ESTIMATE_SECONDS", None)
+    assert "~1,000 rows" in table.duckdb(duckdb.connect()).explain()
+
+
 def test_only_the_columns_in_use_are_read(served: Served) -> None:
     path = served.folder / "half-damaged.parquet"
     pq.write_table(pa.table({"good": range(ROWS), "bad": range(ROWS)}), path, use_dictionary=False)

@@ -78,6 +78,7 @@ def test_rows_are_mapped_without_descriptors_and_given_back(path: Path) -> None:
 def test_rows_outlive_eviction_the_client_and_the_daemon(path: Path) -> None:
     with serve(path.parent, "--memory=64MiB") as served, served.connect() as client:
         whole, filtered = client.open(path).read(), client.open(path).read(where="odd")
+        assert client.open(path).evict()["entries"] > 0
         for copy in range(3):
             other = path.with_name(f"{copy}.parquet")
             other.write_bytes(path.read_bytes())
@@ -188,6 +189,8 @@ INTERRUPTED = """
 import sys, cached
 table = cached.connect(sys.argv[1]).open("s3://lake/t.parquet")
 engine = sys.argv[2]
+if sys.argv[1].startswith("grpc"):
+    table.schema  # pyarrow cannot cancel a call that has not yet had its schema.
 work = {
     "read": lambda: table.read,
     "duckdb": lambda: table.duckdb().sum("n").fetchall,
