@@ -87,3 +87,37 @@ func TestAnOverwriteOfALocalFileNeverMixesVersions(t *testing.T) {
 		r.scan(after, request.URI)
 	}
 }
+
+func TestAWarmScanWorksWhileItsCheckIsOutButAnswersOnlyAfter(t *testing.T) {
+	before, after := newNumbers(1, 2, 4, 1000), newNumbers(2, 2, 4, 1000)
+	changes := map[string]func(r *rig){
+		"nothing":   func(*rig) {},
+		"overwrite": func(r *rig) { r.disguise("a.parquet", after) },
+		"removal":   func(r *rig) { check(os.Remove(r.lake + "/a.parquet")) },
+	}
+	for name, change := range changes {
+		r := newRig(t, 64<<20)
+		uri := r.put("a.parquet", before.content)
+		r.scan(before, uri)
+		r.origin.Reset()
+		gate, outcome := make(chan struct{}), make(chan error)
+		r.origin.SetFault(func(slowstore.Request) slowstore.Fault {
+			<-gate
+			return slowstore.None
+		})
+		go func() {
+			want := map[bool]numbers{false: before, true: after}[name == "overwrite"]
+			_, err := want.read(t.Context(), r.clients[0], requestFor(uri))
+			outcome <- err
+		}()
+		await(t, "the cached columns are read", func() bool { return r.daemon.Engine.Stats().Tiers["decoded"].Hits > 0 })
+		change(r)
+		close(gate)
+		if err := <-outcome; name == "removal" && codeOf(err) != "not_found" || name != "removal" && err != nil {
+			t.Errorf("after %s: %v", name, err)
+		}
+		if heads := r.origin.Counts().Heads; heads != 1 {
+			t.Errorf("after %s the store had %d HEADs", name, heads)
+		}
+	}
+}

@@ -43,6 +43,7 @@ type Engine struct {
 	started time.Time
 	scans   struct{ inFlight, started, failed, rows atomic.Int64 }
 
+	findings  *findings
 	observe   func(string, wire.Figures, error)
 	reporters []func(*wire.Stats)
 }
@@ -54,7 +55,10 @@ func New(config Config) (*Engine, error) {
 		return nil, err
 	}
 	slots := make(chan struct{}, cmp.Or(config.MaxScans, defaultMaxScans))
-	return &Engine{store: config.Store, cache: entries, slots: slots, started: time.Now(), observe: config.Observe}, nil
+	return &Engine{
+		store: config.Store, cache: entries, slots: slots, started: time.Now(),
+		findings: &findings{store: config.Store}, observe: config.Observe,
+	}, nil
 }
 
 // Close drops the cache. Streams must be closed first.
@@ -88,7 +92,7 @@ func (e *Engine) prepare(ctx context.Context, request wire.Request) (*job, error
 	var meter store.Meter
 	account := e.cache.NewAccount()
 	defer func() { account.AddTraffic(meter.Requests.Load(), meter.Bytes.Load()) }()
-	return e.bind(store.WithMeter(ctx, &meter), request, account)
+	return e.bind(store.WithMeter(ctx, &meter), request, account, e.findings.find)
 }
 
 // nameOf returns the name under which a table's statistics are kept.
@@ -97,7 +101,7 @@ func (e *Engine) nameOf(uri string) string {
 	return strings.TrimSuffix(store.Redact(name), "/")
 }
 
-func (e *Engine) bind(ctx context.Context, request wire.Request, account *cache.Account) (_ *job, err error) {
+func (e *Engine) bind(ctx context.Context, request wire.Request, account *cache.Account, find table.Finder) (_ *job, err error) {
 	defer fault.Recover(&err)
 	uri := request.URI
 	var ticket *table.Ticket
@@ -132,7 +136,7 @@ func (e *Engine) bind(ctx context.Context, request wire.Request, account *cache.
 	if ticket != nil {
 		files, err = ticket.Redeem(env, options)
 	} else {
-		files, err = table.Open(ctx, env, request, options)
+		files, err = table.Open(ctx, env, find, request, options)
 	}
 	if err != nil {
 		return nil, err
@@ -157,28 +161,34 @@ func (e *Engine) scan(ctx context.Context, request wire.Request, newArena rows.N
 	}
 	e.scans.started.Add(1)
 	e.scans.inFlight.Add(1)
-	account := e.cache.NewAccount()
-	account.SetIntent(intent)
-	s := newStream(ctx, newArena, func(figures wire.Figures, err error) {
-		account.AddTraffic(figures.StoreRequests, figures.StoreBytes)
+	began, meter := time.Now(), new(store.Meter)
+	ctx = store.WithMeter(ctx, meter)
+	s, err := e.findings.overlap(ctx, request, func(find table.Finder) (s *stream, err error) {
+		s = newStream(ctx, e.cache.NewAccount(), newArena, began, meter)
+		s.account.SetIntent(intent)
+		if s.job, err = e.bind(s.ctx, request, s.account, find); err == nil && request.Partitions != 0 {
+			err = fault.New(fault.BadRequest, "partitions applies to a plan, not to a scan")
+		}
+		if err == nil {
+			s.start()
+		}
+		return s, err
+	})
+	s.finish = func(figures wire.Figures, err error) {
+		s.account.AddTraffic(figures.StoreRequests, figures.StoreBytes)
 		e.scans.rows.Add(figures.Rows)
 		if err != nil && !fault.Is(err, fault.Canceled) {
 			e.scans.failed.Add(1)
 		}
 		if e.observe != nil {
-			e.observe(account.Table(), figures, err)
+			e.observe(s.account.Table(), figures, err)
 		}
 		e.scans.inFlight.Add(-1)
 		leave()
-	})
-	if s.job, err = e.bind(s.ctx, request, account); err == nil && request.Partitions != 0 {
-		err = fault.New(fault.BadRequest, "partitions applies to a plan, not to a scan")
 	}
-	if err != nil {
-		s.cancel(err)
-		s.finish(wire.Figures{StoreRequests: s.meter.Requests.Load(), StoreBytes: s.meter.Bytes.Load(), Seconds: time.Since(s.began).Seconds()}, err)
+	if s.err = err; err != nil {
+		s.Close()
 		return nil, err
 	}
-	s.start()
 	return s, nil
 }

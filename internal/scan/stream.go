@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/cached/cached/cache"
 	"github.com/cached/cached/internal/cpu"
 	"github.com/cached/cached/internal/rows"
 	"github.com/cached/cached/internal/wire"
@@ -20,12 +21,13 @@ import (
 // consumer takes those. Units and batches are made on goroutines of their own.
 type stream struct {
 	*job
+	account  *cache.Account
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	newArena rows.NewArena
 	finish   func(wire.Figures, error)
 	began    time.Time
-	meter    store.Meter
+	meter    *store.Meter
 
 	window *window
 	tasks  chan *task
@@ -40,9 +42,9 @@ type stream struct {
 	closeOnce sync.Once
 }
 
-func newStream(ctx context.Context, newArena rows.NewArena, finish func(wire.Figures, error)) *stream {
-	s := &stream{newArena: newArena, finish: finish, began: time.Now()}
-	s.ctx, s.cancel = context.WithCancelCause(store.WithMeter(ctx, &s.meter))
+func newStream(ctx context.Context, account *cache.Account, newArena rows.NewArena, began time.Time, meter *store.Meter) *stream {
+	s := &stream{account: account, newArena: newArena, began: began, meter: meter}
+	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	return s
 }
 
@@ -101,11 +103,19 @@ func (s *stream) Close() {
 		if failure == io.EOF { //nolint:errorlint // A wrapped EOF is a failed read, not the end.
 			failure = nil
 		}
-		s.cancel(nil)
-		for b := range s.batches {
-			_ = b.wait()
-			b.Release()
-		}
+		s.halt()
 		s.finish(s.Figures(), failure)
 	})
+}
+
+// halt stops the pipeline, if it was started, and waits for it.
+func (s *stream) halt() {
+	s.cancel(nil)
+	if s.batches == nil {
+		return
+	}
+	for b := range s.batches {
+		_ = b.wait()
+		b.Release()
+	}
 }

@@ -72,12 +72,15 @@ func (m Member) Blame(err error) error {
 	return fmt.Errorf("%s: %w", m.Name(), err)
 }
 
+// A Finder returns the files that a URI names.
+type Finder func(ctx context.Context, uri string) (store.Found, error)
+
 // Open finds the files that a request names, and settles their schema.
-func Open(ctx context.Context, env format.Env, request wire.Request, options Options) (*Table, error) {
+func Open(ctx context.Context, env format.Env, finder Finder, request wire.Request, options Options) (*Table, error) {
 	if request.URI == "" {
 		return nil, fault.New(fault.BadRequest, "the request needs a uri or a ticket")
 	}
-	t, base, settleSchema, err := find(ctx, env, request.URI, options)
+	t, base, settleSchema, err := find(ctx, env, finder, request.URI, options)
 	if err == nil {
 		err = settleSchema()
 	}
@@ -91,8 +94,8 @@ func Open(ctx context.Context, env format.Env, request wire.Request, options Opt
 }
 
 // find lists a table's members, and leaves the reading that its schema takes to settleSchema.
-func find(ctx context.Context, env format.Env, uri string, options Options) (t *Table, base string, settleSchema func() error, err error) {
-	found, err := env.Source.Store().Find(ctx, uri)
+func find(ctx context.Context, env format.Env, finder Finder, uri string, options Options) (t *Table, base string, settleSchema func() error, err error) {
+	found, err := finder(ctx, uri)
 	if err != nil {
 		return nil, "", nil, err
 	}

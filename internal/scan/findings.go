@@ -1,0 +1,107 @@
+package scan
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/cached/cached/internal/table"
+	"github.com/cached/cached/internal/wire"
+	"github.com/cached/cached/store"
+)
+
+const (
+	// generationBytes is half of the most that findings hold.
+	generationBytes = 4 << 20
+	objectOverhead  = 160
+)
+
+// findings remember what each remote URI named when it was last used. They are
+// only guesses: no row leaves the daemon on their word.
+type findings struct {
+	store *store.Store
+
+	mu sync.Mutex
+	// Two generations bound the size without a list.
+	young, old map[string]store.Found
+	youngBytes int
+}
+
+// overlap starts a scan on the files that were found last time, while the
+// store is asked for their versions. On a warm scan that round trip takes
+// longer than filtering does. It returns only once the store has answered, and
+// starts again if anything has changed. The stream is never nil.
+func (f *findings) overlap(ctx context.Context, request wire.Request, start func(table.Finder) (*stream, error)) (*stream, error) {
+	guess, known := f.recall(request.URI)
+	if !known || request.Options["reader"] == "stock" {
+		return start(f.find)
+	}
+	var check future
+	var actual store.Found
+	s, err := start(func(_ context.Context, uri string) (store.Found, error) {
+		check.run(func() (err error) {
+			actual, err = f.find(ctx, uri)
+			return err
+		})
+		return cloneFound(guess), nil
+	})
+	if refused := check.done == nil; refused || check.wait() == nil && sameFound(guess, actual) {
+		return s, err
+	}
+	s.halt()
+	return start(func(context.Context, string) (store.Found, error) { return actual, check.err })
+}
+
+// find asks the store.
+func (f *findings) find(ctx context.Context, uri string) (store.Found, error) {
+	found, err := f.store.Find(ctx, uri)
+	size := sizeOf(uri, found)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if before, ok := f.young[uri]; ok {
+		f.youngBytes -= sizeOf(uri, before)
+	}
+	delete(f.young, uri)
+	delete(f.old, uri)
+	if err != nil || len(found.Objects) == 0 || !found.Objects[0].Remote() || size > generationBytes {
+		return found, err
+	}
+	if f.youngBytes += size; f.young == nil || f.youngBytes > generationBytes {
+		f.young, f.old, f.youngBytes = map[string]store.Found{}, f.young, size
+	}
+	f.young[uri] = cloneFound(found)
+	return found, nil
+}
+
+func sizeOf(uri string, found store.Found) int {
+	size := len(uri) + objectOverhead*(1+len(found.Objects)+len(found.Hidden))
+	for _, objects := range [][]store.Object{found.Objects, found.Hidden} {
+		for _, object := range objects {
+			size += len(object.URI)
+		}
+	}
+	return size
+}
+
+func (f *findings) recall(uri string) (store.Found, bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	found, known := f.young[uri]
+	if !known {
+		found, known = f.old[uri]
+	}
+	return found, known
+}
+
+func cloneFound(found store.Found) store.Found {
+	found.Objects, found.Hidden = slices.Clone(found.Objects), slices.Clone(found.Hidden)
+	return found
+}
+
+func sameFound(a, b store.Found) bool {
+	same := func(a, b store.Object) bool {
+		return a.URI == b.URI && a.Size == b.Size && a.Version == b.Version && a.Modified.Equal(b.Modified)
+	}
+	return a.Base == b.Base && a.Single == b.Single &&
+		slices.EqualFunc(a.Objects, b.Objects, same) && slices.EqualFunc(a.Hidden, b.Hidden, same)
+}
