@@ -42,7 +42,7 @@ func (s *stream) assemble(stop context.CancelFunc) {
 		}
 		if t.work != nil {
 			t.release()
-			s.window.leave(t.cost)
+			s.pass(t)
 		}
 	}
 }
@@ -72,10 +72,11 @@ func (s *stream) cut(t *task, limit int64) int64 {
 		if b.count = b.end - b.start; t.rows.Keep != nil {
 			b.count = bitutil.CountSetBits(t.rows.Keep, start, b.count)
 		}
-		if b.count > 0 {
+		size := int(rowBytes * float64(b.count))
+		if b.weight = min(int64(size), copyBytes); b.count > 0 && s.queuedCopies.Acquire(s.ctx, b.weight) == nil {
 			t.users.Add(1)
-			s.build(b, int(rowBytes*float64(b.count)))
-			s.window.setWaiting(false)
+			t.queued.Add(1)
+			s.build(b, size)
 			s.batches <- b
 		}
 	}

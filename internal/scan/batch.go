@@ -21,6 +21,8 @@ type batch struct {
 	future
 	task              *task
 	start, end, count int
+	// weight is its share of the stream's queuedCopies.
+	weight int64
 
 	record      arrow.RecordBatch
 	arena       rows.Arena

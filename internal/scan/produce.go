@@ -44,6 +44,8 @@ type task struct {
 	ends format.Split
 	// users are the batches that point into work, and the assembler.
 	users atomic.Int32
+	// queued are the users that have not reached the consumer.
+	queued atomic.Int32
 }
 
 func (t *task) release() {
@@ -132,6 +134,7 @@ func (s *stream) produceUnits(ctx context.Context, o *opening) (err error) {
 			return err
 		}
 		t.users.Store(1)
+		t.queued.Store(1)
 		t.run(func() (err error) {
 			defer t.work.Settle()
 			t.rows, err = unit.Read(ctx, t.work)

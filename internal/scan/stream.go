@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/cached/cached/cache"
 	"github.com/cached/cached/internal/cpu"
@@ -29,10 +30,11 @@ type stream struct {
 	began    time.Time
 	meter    *store.Meter
 
-	window *window
-	tasks  chan *task
-	// batches is short, so that few filtered copies exist at once.
+	window  *window
+	tasks   chan *task
 	batches chan *batch
+	// queuedCopies bounds the filtered bytes that wait for the consumer.
+	queuedCopies *semaphore.Weighted
 
 	pruned, skipped, nulled atomic.Int64
 
@@ -50,7 +52,8 @@ func newStream(ctx context.Context, account *cache.Account, newArena rows.NewAre
 
 func (s *stream) start() {
 	s.window = newWindow(s.account, s.request.Limit != nil)
-	s.tasks, s.batches = make(chan *task, 2*maxUnits), make(chan *batch, cpu.Cores())
+	s.tasks, s.batches = make(chan *task, 2*maxUnits), make(chan *batch, maxUnits)
+	s.queuedCopies = semaphore.NewWeighted(int64(cpu.Cores()+1) * copyBytes)
 	// Reaching the limit stops the units, and leaves the last batches be.
 	reading, stop := context.WithCancel(s.ctx)
 	go s.produce(reading)
@@ -75,6 +78,7 @@ func (s *stream) Next() (rows.Batch, error) {
 		}
 		return nil, s.err
 	}
+	s.dequeue(b)
 	if s.err = b.wait(); s.err == nil && s.ctx.Err() != nil {
 		s.err = context.Cause(s.ctx)
 	}
@@ -84,6 +88,21 @@ func (s *stream) Next() (rows.Batch, error) {
 	}
 	s.delivered += b.record.NumRows()
 	return b, nil
+}
+
+// dequeue makes room for what follows a batch.
+func (s *stream) dequeue(b *batch) {
+	if b.task != nil {
+		s.queuedCopies.Release(b.weight)
+		s.pass(b.task)
+	}
+}
+
+// pass counts off one of a task's batches, or the assembler's own share.
+func (s *stream) pass(t *task) {
+	if t.queued.Add(-1) == 0 {
+		s.window.leave(t.cost)
+	}
 }
 
 func (s *stream) Figures() wire.Figures {
