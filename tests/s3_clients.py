@@ -151,11 +151,11 @@ def _partitioned(client: Client, folder: str) -> Rows:
     return [(*row, day) for key, day in days.items() for row in client.rows(key)]
 
 
-def boto3_client(door: Door) -> Any:
+def boto3_client(door: Door, attempts: int = 1) -> Any:
     config = botocore.config.Config(
         signature_version="s3v4",
         s3={"addressing_style": "path"},
-        retries={"total_max_attempts": 1},
+        retries={"total_max_attempts": attempts},
         request_checksum_calculation="when_required",
     )
     return boto3.Session(KEY_ID, door.secret, region_name="us-east-1").client(

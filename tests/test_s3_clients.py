@@ -85,7 +85,7 @@ def seaweedfs(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Doors]:
     token_file.write_text(TOKEN)
     with s3.seaweedfs(KEY_ID, "the store's secret") as url:
         origin = Door(url, "the store's secret")
-        writer = boto3_client(origin)
+        writer = boto3_client(origin, attempts=8)
         writer.create_bucket(Bucket="lake")
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(lambda key: writer.put_object(Bucket="lake", Key=key, Body=objects()[key]), objects()))

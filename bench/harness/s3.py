@@ -100,14 +100,15 @@ def nginx(origin: str) -> Iterator[str]:
 
 @contextlib.contextmanager
 def seaweedfs(key: str, secret: str) -> Iterator[str]:
-    """Run an empty SeaweedFS that takes this key pair alone, and give the URL of its S3 gateway."""
+    """Run an empty SeaweedFS that takes this key pair alone, and give the URL of its S3 gateway.
+
+    For about 20 s it stalls some writes and fails others, so writers must try again.
+    """
     names = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
     ports = dict(zip(names, free_ports(len(names)), strict=True))
     identity = {"name": key, "credentials": [{"accessKey": key, "secretKey": secret}], "actions": ["Admin"]}
     with tempfile.TemporaryDirectory(prefix="weed-") as folder:
         Path(folder, "s3.json").write_text(json.dumps({"identities": [identity]}))
-        # A new master waits 15 s before it makes a bucket's second volume.
-        Path(folder, "master.toml").write_text("[master.volume_growth]\ncopy_1 = 1\n")
         flags = {
             **ports,
             "ip": HOST,

@@ -3,6 +3,7 @@
 import contextlib
 import statistics
 from collections.abc import Callable
+from typing import Any
 
 from bench.harness import httpfs, s3, tools
 from bench.harness.bench import BUCKET, MEMORY, Bench
@@ -19,7 +20,7 @@ def run(bench: Bench) -> None:
     table = bench.lineitem()
     with bench.store() as store, httpfs.duckdb_with_httpfs() as duckdb, contextlib.ExitStack() as everything:
 
-        def contender(name: str, start: Start, cold: bool, **settings: object) -> Contender:
+        def contender(name: str, start: Start, cold: bool, **settings: Any) -> Contender:
             """Give each run a new connection and, if it is to be cold, a new server."""
             server, url = everything.enter_context(contextlib.ExitStack()), ""
 

@@ -141,7 +141,7 @@ func (c *Cache) prefetch(account *cache.Account, f *file, entries []recipe.Exten
 
 func (c *Cache) fetchGuesses(work *cache.Work, f *file, entries []recipe.Extent, guesses []*guess) {
 	l := &c.ahead
-	_, err := c.load(work, f, entries, func(missing []int) {
+	_, err := c.load(guesses[0].account, work, f, entries, func(missing []int) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		for _, i := range missing {

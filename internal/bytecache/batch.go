@@ -1,6 +1,8 @@
 package bytecache
 
 import (
+	"iter"
+
 	"github.com/cached/cached/internal/recipe"
 	"github.com/cached/cached/internal/source"
 )
@@ -28,6 +30,18 @@ func (r request) isProbe() bool { return end(r.Extent) == r.Size && r.Length <= 
 // it or the bytes beside it.
 func (r request) means(chunk recipe.Extent) bool {
 	return !r.isProbe() && (r.Offset == chunk.Offset || r.Length >= bulkBytes || 2*overlap(r.Extent, chunk) >= chunk.Length)
+}
+
+// chunks yields the row group and column of each chunk that r starts on and means.
+func (r request) chunks() iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		l := r.layout
+		for _, i := range l.byOffset[l.before(r.Offset):l.before(end(r.Extent))] {
+			if i < l.groups*l.columns && r.means(l.chunks[i]) && !yield(i/l.columns, i%l.columns) {
+				return
+			}
+		}
+	}
 }
 
 // entryAt chooses the entry from which to serve r at offset.

@@ -43,6 +43,7 @@ type Cache struct {
 	mu      sync.Mutex
 	passes  *lru.Map[string, *pass]
 	folders *lru.Map[string, *folder]
+	series  []*series // newest first
 	ahead   ledger
 }
 
@@ -73,6 +74,24 @@ type file struct {
 
 func folderOf(uri string) string { return uri[:max(0, strings.LastIndexByte(uri, '/'))] }
 
+// newAccount counts under the folder that holds uri, less any partitions: that
+// is the likeliest name of its table.
+func (c *Cache) newAccount(uri string) *cache.Account {
+	table := folderOf(uri)
+	for strings.Contains(table[len(folderOf(table)):], "=") {
+		table = folderOf(table)
+	}
+	account := c.entries.NewAccount()
+	account.SetTable(table)
+	return account
+}
+
+// metered returns a context whose store traffic count adds to account's table.
+func metered(ctx context.Context, account *cache.Account) (_ context.Context, count func()) {
+	meter := new(store.Meter)
+	return store.WithMeter(ctx, meter), func() { account.AddTraffic(meter.Requests.Load(), meter.Bytes.Load()) }
+}
+
 func end(extent recipe.Extent) int64 { return extent.Offset + extent.Length }
 
 func overlap(a, b recipe.Extent) int64 { return max(0, min(end(a), end(b))-max(a.Offset, b.Offset)) }
@@ -81,16 +100,18 @@ func (c *Cache) has(f *file, extent recipe.Extent) bool { return c.entries.Has(f
 
 // load leases extents, which differ from each other, to work. fetching is told
 // which of them this call has to fetch. It and watch may be nil.
-func (c *Cache) load(work *cache.Work, f *file, extents []recipe.Extent, fetching func([]int), watch func(int, []byte)) (_ []cache.Value, err error) {
+func (c *Cache) load(account *cache.Account, work *cache.Work, f *file, extents []recipe.Extent, fetching func([]int), watch func(int, []byte)) (_ []cache.Value, err error) {
 	defer fault.Recover(&err)
 	wants := make([]cache.Want, len(extents))
 	for i, extent := range extents {
-		wants[i].Key = f.keys.Extent(extent)
+		wants[i] = cache.Want{Key: f.keys.Extent(extent), Label: f.layout.labelOf(extent)}
 	}
 	return work.Load(c.background, wants, func(ctx context.Context, fill *cache.Fill) error {
 		if fetching != nil {
 			fetching(fill.Missing)
 		}
+		ctx, count := metered(ctx, account)
+		defer count()
 		return source.Filler{Store: c.store, Work: work, Object: f.Object, Extents: extents, Watch: watch}.Fill(ctx, fill)
 	})
 }

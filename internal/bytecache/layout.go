@@ -27,12 +27,15 @@ type layout struct {
 	chunks []recipe.Extent
 	// byOffset indexes the chunks that are entries of their own.
 	byOffset []int
+	// names has the top-level column of each of a group's chunks.
+	names []string
 }
 
 var noLayout = &layout{}
 
-func newLayout(object store.Object, groups []splitplan.GroupLayout, footerLength int64) *layout {
-	l := &layout{groups: len(groups)}
+func newLayout(object store.Object, footer *splitplan.Footer, footerLength int64) *layout {
+	groups := footer.Layout()
+	l := &layout{groups: len(groups), names: footer.LeafColumns()}
 	for _, group := range groups {
 		l.columns = len(group.Chunks)
 		for _, chunk := range group.Chunks {
@@ -73,6 +76,16 @@ func (l *layout) around(offset, size int64) (extent recipe.Extent, isChunk bool)
 	return extent, false
 }
 
+// labelOf places a chunk under its column in statistics, pins and evictions.
+func (l *layout) labelOf(entry recipe.Extent) cache.Label {
+	if n := l.before(entry.Offset); n < len(l.byOffset) {
+		if i := l.byOffset[n]; l.chunks[i] == entry && i < l.groups*l.columns {
+			return cache.Label{Column: l.names[i%l.columns], Part: i / l.columns}
+		}
+	}
+	return cache.Label{}
+}
+
 func hasParquetName(uri string) bool {
 	return slices.Contains([]string{".parquet", ".parq", ".pq"}, strings.ToLower(path.Ext(uri)))
 }
@@ -92,9 +105,11 @@ func (c *Cache) layoutOf(ctx context.Context, account *cache.Account, f *file, m
 	env := format.Env{Source: native.New(c.store, c.entries), Account: account}
 	var made *layout
 	want := cache.Want{Key: key, Parse: func([]byte) (any, int64, error) {
-		return made, int64(16*cap(made.chunks) + 8*cap(made.byOffset)), nil
+		return made, int64(16*cap(made.chunks) + 8*cap(made.byOffset) + 48*len(made.names)), nil
 	}}
 	parsed, err := env.Source.Metadata(ctx, work, want, func(ctx context.Context) (_ []byte, err error) {
+		ctx, count := metered(ctx, account)
+		defer count()
 		made, err = readLayout(ctx, env, work, f.Object)
 		if code := fault.CodeOf(err); code == fault.BadData || code == fault.TooLarge || code == fault.Unsupported {
 			made, err = noLayout, nil
@@ -120,5 +135,5 @@ func readLayout(ctx context.Context, env format.Env, work *cache.Work, object st
 	if err != nil {
 		return nil, err
 	}
-	return newLayout(object, footer.Layout(), length), nil
+	return newLayout(object, footer, length), nil
 }

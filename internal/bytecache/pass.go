@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// A client that has read n row groups in a row is read ahead of by
-	// groupsPerRun times as many, up to maxGroupsAhead.
-	groupsPerRun, maxGroupsAhead = 3, 32
+	// A client that has read n row groups or files in a row is read ahead of by
+	// aheadPerRun times as many, up to maxAhead.
+	aheadPerRun, maxAhead = 2, 32
 	// The same for bytes in sequence, up to the window.
 	bytesPerRun = 4
 	// maxDoubts is how many guesses from a single read may go unconfirmed in a folder.
@@ -57,7 +57,7 @@ func (c *Cache) passOf(r request) *pass {
 	p, _ := c.passes.Get(key)
 	if p == nil || p.starts[r.Offset] || now.Sub(p.last) > patience {
 		p = &pass{
-			account: c.entries.NewAccount(), folder: c.folderOf(r.URI),
+			account: c.newAccount(r.URI), folder: c.folderOf(r.URI),
 			starts: map[int64]bool{}, runs: map[int64]int64{}, read: map[int]bitset{},
 		}
 		c.passes.Put(key, p, 1)
@@ -80,6 +80,7 @@ func (c *Cache) folderOf(uri string) *folder {
 
 // readAhead fetches what the client of r is likely to ask for next.
 func (c *Cache) readAhead(p *pass, r request) {
+	defer c.acrossFiles(r)
 	if r.isProbe() {
 		return
 	}
@@ -120,11 +121,7 @@ func (p *pass) mayGuessBlind() bool {
 func (p *pass) alongColumns(r request) [][]recipe.Extent {
 	l := r.layout
 	latest, before := map[int]int{}, map[int]bool{} // by column
-	for _, i := range l.byOffset[l.before(r.Offset):l.before(end(r.Extent))] {
-		group, column := i/l.columns, i%l.columns
-		if group >= l.groups || !r.means(l.chunks[i]) {
-			continue
-		}
+	for group, column := range r.chunks() {
 		read := p.read[column]
 		if read == nil {
 			read = newBitset(l.groups)
@@ -133,21 +130,19 @@ func (p *pass) alongColumns(r request) [][]recipe.Extent {
 			before[column] = true
 		}
 		if read.has(group-1) || read.has(group+1) {
-			p.confirm(l.chunks[i].Length)
+			p.confirm(l.chunks[group*l.columns+column].Length)
 		}
 		read.set(group)
 		latest[column] = group
 	}
-	guesses := make([][]recipe.Extent, maxGroupsAhead)
+	guesses := make([][]recipe.Extent, maxAhead)
 	for column, group := range latest {
-		first, last := p.read[column].runAround(group, maxGroupsAhead)
-		depth := min(groupsPerRun*(last-first+1), maxGroupsAhead)
-		if first == last {
-			if depth = 2; before[column] || !p.mayGuessBlind() {
-				continue
-			}
+		first, last := p.read[column].runAround(group, maxAhead)
+		depth := min(aheadPerRun*(last-first+1), maxAhead, l.groups-1-last)
+		if depth == 0 || first == last && (before[column] || !p.mayGuessBlind()) {
+			continue
 		}
-		for n := range min(depth, l.groups-1-last) {
+		for n := range depth {
 			if chunk := l.chunks[(last+1+n)*l.columns+column]; chunk.Length > 0 && !p.read[column].has(last+1+n) {
 				guesses[n] = append(guesses[n], chunk)
 			}

@@ -138,7 +138,7 @@ func (c *Cache) begin(ctx context.Context, account *cache.Account, f *file, b *b
 	l := &loading{batch: b, work: work, done: make(chan struct{}), grew: make(chan struct{}, 1)}
 	l.users.Store(2)
 	load := func() {
-		l.values, l.err = c.load(work, f, b.entries, nil, l.watch)
+		l.values, l.err = c.load(account, work, f, b.entries, nil, l.watch)
 		work.Settle()
 		close(l.done)
 		l.release()

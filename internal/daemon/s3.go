@@ -24,6 +24,7 @@ func s3Doors(config Config, engine *scan.Engine, objects *store.Store) []server.
 	}
 	host, _, _ := net.SplitHostPort(config.S3)
 	endpoint := s3api.New(s3api.Config{Catalog: names, Bytes: bytes, Secret: config.Token, Host: host, Logger: logger})
+	engine.ReportS3(endpoint.Stats)
 	return []server.Door{{Name: "s3", HostPort: config.S3, ServeConn: endpoint.ServeConn, Close: func() {
 		names.Close()
 		bytes.Close()

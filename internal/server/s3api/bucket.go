@@ -39,6 +39,7 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request, bucket string, par
 		page, err = s.config.Catalog.List(r.Context(), bucket, query.ListRequest)
 	}
 	if err == nil {
+		s.config.Bytes.NoteListing("s3://"+bucket+"/"+query.Prefix, page.Objects)
 		query.WritePage(w, bucket, "s3://"+bucket+"/", page)
 	}
 	return err
