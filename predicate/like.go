@@ -129,6 +129,10 @@ func (s segment) cutSuffix(value string, text bool) (rest string, ok bool) {
 
 // cutThrough returns what follows the leftmost match.
 func (s segment) cutThrough(value string, text bool) (rest string, ok bool) {
+	if len(s) == 1 {
+		_, rest, ok = strings.Cut(value, s[0])
+		return rest, ok
+	}
 	for value != "" {
 		start := strings.Index(value, s[0])
 		if start < 0 {

@@ -17,11 +17,12 @@ import (
 
 	"github.com/cached/cached/internal/fault"
 	"github.com/cached/cached/internal/recipe"
+	"github.com/cached/cached/internal/unzstd"
 )
 
 // Slack is how many bytes past its length a destination may be overwritten,
 // if it has the capacity. With them zstd takes its faster copy loop.
-const Slack = 32
+const Slack = unzstd.Slack
 
 type codec struct {
 	name string
@@ -95,6 +96,9 @@ var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
 })
 
 func zstdFrames(dst, src []byte) (int, error) {
+	if unzstd.Decode(dst, src) {
+		return len(dst), nil
+	}
 	decoder, err := zstdDecoder()
 	if err != nil {
 		return 0, err

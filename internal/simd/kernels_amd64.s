@@ -1990,3 +1990,419 @@ done:
 	MOVQ R10, read+64(FP)
 	VZEROUPPER
 	RET
+
+// func sequencesAVX2(tables *byte, registers *[7]int, count int, stream *byte, out *byte, start int, end int, window int, literals *byte, literalCount int, patterns *[17][64]byte) (written int, used int, ok bool)
+// Requires: AVX, AVX2, BMI2, CMOV
+TEXT ·sequencesAVX2(SB), NOSPLIT, $40-105
+	MOVQ count+16(FP), AX
+	MOVQ AX, (SP)
+	MOVQ out+32(FP), AX
+	ADDQ end+48(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ literals+64(FP), AX
+	ADDQ literalCount+72(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ registers+8(FP), AX
+	MOVQ (AX), R8
+	MOVQ 8(AX), R9
+	MOVQ 16(AX), R10
+	MOVQ 40(AX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 48(AX), DX
+	MOVQ DX, 32(SP)
+	MOVQ 32(AX), DX
+	MOVQ 24(AX), DI
+	MOVQ DI, BX
+	SHRQ $0x03, BX
+	ADDQ stream+24(FP), BX
+	ANDQ $0x07, DI
+	MOVQ tables+0(FP), R11
+	MOVQ out+32(FP), R12
+	ADDQ start+40(FP), R12
+	MOVQ literals+64(FP), R13
+
+sequence:
+	MOVL    DI, SI
+	SHRL    $0x03, SI
+	ORL     $0x38, DI
+	LEAQ    -7(BX)(SI*1), BX
+	CMPQ    BX, stream+24(FP)
+	JCS     fail
+	MOVQ    (BX), SI
+	MOVBLZX (R11)(R9*8), AX
+	SUBQ    AX, DI
+	SHRXQ   DI, SI, R14
+	BZHIL   AX, R14, R14
+	ADDL    4(R11)(R9*8), R14
+	MOVBLZX (R11)(R10*8), AX
+	SUBQ    AX, DI
+	SHRXQ   DI, SI, CX
+	BZHIL   AX, CX, CX
+	ADDL    4(R11)(R10*8), CX
+	MOVBLZX (R11)(R8*8), R15
+	SUBQ    R15, DI
+	SHRXQ   DI, SI, AX
+	BZHIL   R15, AX, AX
+	ADDL    4(R11)(R8*8), AX
+	CMPQ    R14, $0x03
+	JLS     recent
+	MOVQ    24(SP), R15
+	MOVQ    R15, 32(SP)
+	MOVQ    DX, 24(SP)
+	LEAQ    -3(R14), DX
+
+resolved:
+	CMPQ DI, $0x1a
+	JLT  refill
+
+refilled:
+	DECQ    (SP)
+	JZ      execute
+	MOVBLZX 1(R11)(R8*8), R15
+	SUBQ    R15, DI
+	SHRXQ   DI, SI, R14
+	BZHIL   R15, R14, R14
+	MOVWLZX 2(R11)(R8*8), R8
+	ADDL    R14, R8
+	MOVBLZX 1(R11)(R10*8), R15
+	SUBQ    R15, DI
+	SHRXQ   DI, SI, R14
+	BZHIL   R15, R14, R14
+	MOVWLZX 2(R11)(R10*8), R10
+	ADDL    R14, R10
+	MOVBLZX 1(R11)(R9*8), R14
+	SUBQ    R14, DI
+	SHRXQ   DI, SI, SI
+	BZHIL   R14, SI, SI
+	MOVWLZX 2(R11)(R9*8), R9
+	ADDL    SI, R9
+
+execute:
+	VMOVDQU (R13), X0
+	VMOVDQU X0, (R12)
+	ADDQ    AX, R13
+	ADDQ    AX, R12
+	LEAQ    (R12)(CX*1), R14
+	CMPQ    R14, 8(SP)
+	JHI     fail
+	CMPQ    R13, 16(SP)
+	JHI     fail
+	CMPQ    AX, $0x10
+	JHI     long_literals
+
+match:
+	MOVQ    R12, R14
+	SUBQ    DX, R14
+	CMPQ    R14, out+32(FP)
+	JLT     fail
+	CMPQ    DX, window+56(FP)
+	JHI     fail
+	CMPQ    CX, DX
+	JHI     awkward
+	CMPQ    CX, $0x20
+	JHI     long_match
+	VMOVDQU (R14), Y0
+	VMOVDQU Y0, (R12)
+
+next:
+	ADDQ CX, R12
+	CMPQ (SP), $0x00
+	JNE  sequence
+	MOVQ registers+8(FP), AX
+	MOVQ DX, 32(AX)
+	MOVQ 24(SP), DX
+	MOVQ DX, 40(AX)
+	MOVQ 32(SP), DX
+	MOVQ DX, 48(AX)
+	SUBQ stream+24(FP), BX
+	LEAQ (DI)(BX*8), DI
+	MOVQ DI, 24(AX)
+	SUBQ out+32(FP), R12
+	MOVQ R12, written+88(FP)
+	SUBQ literals+64(FP), R13
+	MOVQ R13, used+96(FP)
+	MOVB $0x01, ok+104(FP)
+	VZEROUPPER
+	RET
+
+refill:
+	TESTQ DI, DI
+	JS    fail
+	MOVL  DI, SI
+	SHRL  $0x03, SI
+	ORL   $0x38, DI
+	LEAQ  -7(BX)(SI*1), BX
+	CMPQ  BX, stream+24(FP)
+	JCS   fail
+	MOVQ  (BX), SI
+	JMP   refilled
+
+recent:
+	CMPQ    AX, $0x01
+	ADCQ    $0x00, R14
+	CMPQ    R14, $0x02
+	JCS     resolved
+	JEQ     second
+	CMPQ    R14, $0x03
+	LEAQ    -1(DX), R14
+	CMOVQEQ 32(SP), R14
+	MOVQ    24(SP), R15
+	MOVQ    R15, 32(SP)
+	MOVQ    DX, 24(SP)
+	MOVQ    R14, DX
+	JMP     resolved
+
+second:
+	MOVQ 24(SP), R14
+	MOVQ DX, 24(SP)
+	MOVQ R14, DX
+	JMP  resolved
+
+long_literals:
+	NEGQ AX
+
+more_literals:
+	VMOVDQU (R13)(AX*1), Y0
+	VMOVDQU Y0, (R12)(AX*1)
+	ADDQ    $0x00000020, AX
+	JS      more_literals
+	JMP     match
+
+awkward:
+	CMPQ           DX, $0x10
+	JHI            long_match
+	MOVQ           DX, SI
+	SHLQ           $0x06, SI
+	JZ             fail
+	ADDQ           patterns+80(FP), SI
+	VBROADCASTI128 (R14), Y0
+	VPSHUFB        (SI), Y0, Y0
+	MOVBLZX        32(SI), SI
+	XORL           AX, AX
+
+more_pattern:
+	VMOVDQU Y0, (R12)(AX*1)
+	ADDQ    SI, AX
+	CMPQ    AX, CX
+	JCS     more_pattern
+	JMP     next
+
+long_match:
+	XORL AX, AX
+
+more_match:
+	VMOVDQU (R14)(AX*1), X0
+	VMOVDQU X0, (R12)(AX*1)
+	VMOVDQU 16(R14)(AX*1), X0
+	VMOVDQU X0, 16(R12)(AX*1)
+	ADDQ    $0x00000020, AX
+	CMPQ    AX, CX
+	JCS     more_match
+	JMP     next
+
+fail:
+	MOVB $0x00, ok+104(FP)
+	VZEROUPPER
+	RET
+
+// func mixedSequencesAVX2(tables *byte, registers *[7]int, count int, stream *byte, out *byte, start int, end int, window int, literals *byte, literalCount int, patterns *[17][64]byte) (written int, used int, ok bool)
+// Requires: AVX, AVX2, BMI2, CMOV
+TEXT ·mixedSequencesAVX2(SB), NOSPLIT, $40-105
+	MOVQ count+16(FP), AX
+	MOVQ AX, (SP)
+	MOVQ out+32(FP), AX
+	ADDQ end+48(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ literals+64(FP), AX
+	ADDQ literalCount+72(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ registers+8(FP), AX
+	MOVQ (AX), R8
+	MOVQ 8(AX), R9
+	MOVQ 16(AX), R10
+	MOVQ 40(AX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 48(AX), DX
+	MOVQ DX, 32(SP)
+	MOVQ 32(AX), DX
+	MOVQ 24(AX), DI
+	MOVQ DI, BX
+	SHRQ $0x03, BX
+	ADDQ stream+24(FP), BX
+	ANDQ $0x07, DI
+	MOVQ tables+0(FP), R11
+	MOVQ out+32(FP), R12
+	ADDQ start+40(FP), R12
+	MOVQ literals+64(FP), R13
+
+sequence:
+	MOVL    DI, SI
+	SHRL    $0x03, SI
+	ORL     $0x38, DI
+	LEAQ    -7(BX)(SI*1), BX
+	CMPQ    BX, stream+24(FP)
+	JCS     fail
+	MOVQ    (BX), SI
+	MOVBLZX (R11)(R9*8), AX
+	SUBQ    AX, DI
+	SHRXQ   DI, SI, R14
+	BZHIL   AX, R14, R14
+	ADDL    4(R11)(R9*8), R14
+	MOVBLZX (R11)(R10*8), AX
+	SUBQ    AX, DI
+	SHRXQ   DI, SI, CX
+	BZHIL   AX, CX, CX
+	ADDL    4(R11)(R10*8), CX
+	MOVBLZX (R11)(R8*8), R15
+	SUBQ    R15, DI
+	SHRXQ   DI, SI, AX
+	BZHIL   R15, AX, AX
+	ADDL    4(R11)(R8*8), AX
+	LEAQ    -1(DX), BP
+	MOVQ    R14, R15
+	SUBQ    $0x03, R15
+	CMOVQLS BP, R15
+	CMPQ    AX, $0x01
+	ADCQ    $0x00, R14
+	CMPQ    R14, $0x03
+	MOVQ    32(SP), BP
+	CMOVQEQ BP, R15
+	CMOVQCC 24(SP), BP
+	MOVQ    BP, 32(SP)
+	CMPQ    R14, $0x02
+	MOVQ    24(SP), BP
+	CMOVQEQ BP, R15
+	CMOVQCC DX, BP
+	MOVQ    BP, 24(SP)
+	CMOVQCC R15, DX
+	CMPQ    DI, $0x1a
+	JLT     refill
+
+refilled:
+	DECQ    (SP)
+	JZ      execute
+	MOVBLZX 1(R11)(R8*8), R15
+	SUBQ    R15, DI
+	SHRXQ   DI, SI, R14
+	BZHIL   R15, R14, R14
+	MOVWLZX 2(R11)(R8*8), R8
+	ADDL    R14, R8
+	MOVBLZX 1(R11)(R10*8), R15
+	SUBQ    R15, DI
+	SHRXQ   DI, SI, R14
+	BZHIL   R15, R14, R14
+	MOVWLZX 2(R11)(R10*8), R10
+	ADDL    R14, R10
+	MOVBLZX 1(R11)(R9*8), R14
+	SUBQ    R14, DI
+	SHRXQ   DI, SI, SI
+	BZHIL   R14, SI, SI
+	MOVWLZX 2(R11)(R9*8), R9
+	ADDL    SI, R9
+
+execute:
+	VMOVDQU (R13), X0
+	VMOVDQU X0, (R12)
+	ADDQ    AX, R13
+	ADDQ    AX, R12
+	LEAQ    (R12)(CX*1), R14
+	CMPQ    R14, 8(SP)
+	JHI     fail
+	CMPQ    R13, 16(SP)
+	JHI     fail
+	CMPQ    AX, $0x10
+	JHI     long_literals
+
+match:
+	MOVQ    R12, R14
+	SUBQ    DX, R14
+	CMPQ    R14, out+32(FP)
+	JLT     fail
+	CMPQ    DX, window+56(FP)
+	JHI     fail
+	CMPQ    CX, DX
+	JHI     awkward
+	CMPQ    CX, $0x20
+	JHI     long_match
+	VMOVDQU (R14), Y0
+	VMOVDQU Y0, (R12)
+
+next:
+	ADDQ CX, R12
+	CMPQ (SP), $0x00
+	JNE  sequence
+	MOVQ registers+8(FP), AX
+	MOVQ DX, 32(AX)
+	MOVQ 24(SP), DX
+	MOVQ DX, 40(AX)
+	MOVQ 32(SP), DX
+	MOVQ DX, 48(AX)
+	SUBQ stream+24(FP), BX
+	LEAQ (DI)(BX*8), DI
+	MOVQ DI, 24(AX)
+	SUBQ out+32(FP), R12
+	MOVQ R12, written+88(FP)
+	SUBQ literals+64(FP), R13
+	MOVQ R13, used+96(FP)
+	MOVB $0x01, ok+104(FP)
+	VZEROUPPER
+	RET
+
+refill:
+	TESTQ DI, DI
+	JS    fail
+	MOVL  DI, SI
+	SHRL  $0x03, SI
+	ORL   $0x38, DI
+	LEAQ  -7(BX)(SI*1), BX
+	CMPQ  BX, stream+24(FP)
+	JCS   fail
+	MOVQ  (BX), SI
+	JMP   refilled
+
+long_literals:
+	NEGQ AX
+
+more_literals:
+	VMOVDQU (R13)(AX*1), Y0
+	VMOVDQU Y0, (R12)(AX*1)
+	ADDQ    $0x00000020, AX
+	JS      more_literals
+	JMP     match
+
+awkward:
+	CMPQ           DX, $0x10
+	JHI            long_match
+	MOVQ           DX, SI
+	SHLQ           $0x06, SI
+	JZ             fail
+	ADDQ           patterns+80(FP), SI
+	VBROADCASTI128 (R14), Y0
+	VPSHUFB        (SI), Y0, Y0
+	MOVBLZX        32(SI), SI
+	XORL           AX, AX
+
+more_pattern:
+	VMOVDQU Y0, (R12)(AX*1)
+	ADDQ    SI, AX
+	CMPQ    AX, CX
+	JCS     more_pattern
+	JMP     next
+
+long_match:
+	XORL AX, AX
+
+more_match:
+	VMOVDQU (R14)(AX*1), X0
+	VMOVDQU X0, (R12)(AX*1)
+	VMOVDQU 16(R14)(AX*1), X0
+	VMOVDQU X0, 16(R12)(AX*1)
+	ADDQ    $0x00000020, AX
+	CMPQ    AX, CX
+	JCS     more_match
+	JMP     next
+
+fail:
+	MOVB $0x00, ok+104(FP)
+	VZEROUPPER
+	RET

@@ -33,6 +33,8 @@ func main() {
 	shortRuns()
 	expand()
 	copyPrefixed()
+	sequences("sequences", false)
+	sequences("mixedSequences", true)
 	Generate()
 }
 
