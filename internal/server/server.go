@@ -236,7 +236,10 @@ func (s *Server) openTCP(door Door, protocol string, refuse func(net.Conn)) (hos
 // lock out the socket's owner.
 func (s *Server) connectionLimit() int { return min(maxConnections, s.config.OpenFiles/3) }
 
+// refuse waits for the request to begin: clients drop an answer that comes before it.
 func (s *Server) refuse(conn net.Conn) {
+	_ = conn.SetReadDeadline(time.Now().Add(refusalWait))
+	_, _ = conn.Read(make([]byte, 1))
 	httpd.Refuse(conn, fault.New(fault.Busy, "the daemon is at its limit of %d connections on this address", s.connectionLimit()))
 }
 
@@ -264,6 +267,7 @@ func (s *Server) serve(listener net.Listener, handle, refuse func(net.Conn)) {
 const (
 	// maxRefusals is how many clients at once are told why they are refused.
 	maxRefusals = 16
+	refusalWait = time.Second
 	acceptRetry = 100 * time.Millisecond
 )
 
