@@ -72,6 +72,8 @@ type file struct {
 	layout *layout
 }
 
+func newFile(object store.Object) *file { return &file{object, source.KeysOf(object), noLayout} }
+
 func folderOf(uri string) string { return uri[:max(0, strings.LastIndexByte(uri, '/'))] }
 
 // newAccount counts under the folder that holds uri, less any partitions: that

@@ -38,8 +38,7 @@ func (c *Cache) Open(ctx context.Context, object store.Object, extent recipe.Ext
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{cache: c, at: extent.Offset, planned: extent.Offset}
-	r.request = request{&file{Object: object, keys: source.KeysOf(object)}, extent}
+	r := &Reader{cache: c, at: extent.Offset, planned: extent.Offset, request: request{newFile(object), extent}}
 	if extent.Length == 0 {
 		return r, nil
 	}

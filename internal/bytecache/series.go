@@ -139,7 +139,7 @@ func (c *Cache) acrossFiles(r request) {
 
 // guessFile may wait for the file's footer, so it runs apart from any request.
 func (c *Cache) guessFile(s *series, object store.Object, parts []int, like request) {
-	f := &file{Object: object, keys: source.KeysOf(object), layout: noLayout}
+	f := newFile(object)
 	var entries []recipe.Extent
 	if parts[0] < 0 {
 		extent := likeExtent(object, parts[0], like)
