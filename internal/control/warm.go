@@ -3,15 +3,20 @@ package control
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/cached/cached/cache"
 	"github.com/cached/cached/internal/fault"
 	"github.com/cached/cached/internal/render"
 	"github.com/cached/cached/internal/wire"
+	"github.com/cached/cached/splitplan"
 )
 
-const maxIDBytes = 128
+const (
+	maxIDBytes     = 128
+	sampledFooters = 16
+)
 
 // Warm reads the target into the cache as if it were hot already.
 func (c *Controller) Warm(ctx context.Context, target wire.Target) (*wire.Warmed, error) {
@@ -75,16 +80,56 @@ func (c *Controller) estimate(ctx context.Context, target wire.Target) (*pin, *w
 		p.Columns = append(p.Columns, field.Name)
 	}
 	warmed := &wire.Warmed{EstimatedRows: plan.Rows, EstimatedBytes: plan.Bytes, Fits: true, Notes: []string{}}
-	if plan.Format != "parquet" && plan.Format != "hudi" && !p.All {
-		// A text plan's bytes are those of whole rows, and only the chosen columns are kept.
-		request.Columns = nil
-		whole, err := c.engine.Plan(ctx, request)
+	if !p.All {
+		share, err := c.shareOf(ctx, p, request)
 		if err != nil {
 			return nil, nil, err
 		}
-		warmed.EstimatedBytes = whole.Bytes / int64(max(1, len(whole.Schema))) * int64(len(plan.Schema))
+		warmed.EstimatedBytes = int64(share * float64(plan.Bytes))
 	}
 	return p, warmed, nil
+}
+
+// shareOf estimates the part of a table's bytes that p's columns take. It goes
+// by the Parquet footers that planning has just cached, or else by their number.
+func (c *Controller) shareOf(ctx context.Context, p *pin, request wire.Request) (float64, error) {
+	var footers []*splitplan.Footer
+	c.cache.Each(func(entry cache.Placement) {
+		if footer, ok := entry.Parsed.(*splitplan.Footer); ok && len(footers) < sampledFooters && p.place.covers(entry.URI) {
+			footers = append(footers, footer)
+		}
+	})
+	var chosen, all int64
+	for _, footer := range footers {
+		whole, err := splitplan.Of(splitplan.Conf{}, footer, 0, math.MaxInt64)
+		if err != nil {
+			continue // it needs the request's options, and the others will do
+		}
+		for i, field := range whole.Schema.Fields() {
+			bytes := columnBytes(whole, i)
+			if all += bytes; slices.Contains(p.Columns, field.Name) {
+				chosen += bytes
+			}
+		}
+	}
+	if all > 0 {
+		return float64(chosen) / float64(all), nil
+	}
+	request.Columns = nil
+	whole, err := c.engine.Plan(ctx, request)
+	if err != nil {
+		return 0, err
+	}
+	return float64(len(p.Columns)) / float64(max(1, len(whole.Schema))), nil
+}
+
+func columnBytes(plan *splitplan.Plan, column int) (bytes int64) {
+	for _, group := range plan.RowGroups {
+		for _, chunk := range group.Chunks[column] {
+			bytes += chunk.Length
+		}
+	}
+	return bytes
 }
 
 // load reads the target, and completes warmed. check is given the bytes that
