@@ -66,12 +66,12 @@ type Account struct {
 	cache                  *Cache
 	clock                  uint64
 	intent                 Intent
-	tableName              string
 	hits, misses, unpinned atomic.Int64
 
 	// Guarded by Cache.mu.
-	table *tableRecord
-	reads Reads
+	tableName string
+	table     *tableRecord
+	reads     Reads
 }
 
 // NewAccount starts an account. It needs no closing.

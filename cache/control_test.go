@@ -122,6 +122,23 @@ func TestStatisticsByTableAndColumn(t *testing.T) {
 	equal(t, "resident bytes", table.Encoded+tables[1].Encoded, r.Stats().Used)
 }
 
+func TestATableIsGuessedWhereNoneIsNamed(t *testing.T) {
+	r := newRig(t, Config{Budget: mib})
+	named := r.NewAccount()
+	named.SetTable("s3://lake/*.csv")
+	r.scanAs(named, chunks("s3://lake/known.csv", 1))
+	for uri, want := range map[string]string{
+		"s3://lake/known.csv":             "s3://lake/*.csv",
+		"s3://lake/t/day=1/hour=2/a=b.gz": "s3://lake/t",
+		"https://host/t/file?key=a/b":     "https://host/t",
+		"/a=1/file":                       "/",
+	} {
+		account := r.NewAccount()
+		r.scanAs(account, chunks(uri, 2))
+		equal(t, "the table of "+uri, account.Table(), want)
+	}
+}
+
 func TestTheNumberOfTablesIsBounded(t *testing.T) {
 	for _, budget := range []int64{mib, 64 * mib} { // in which entries are evicted, and stay
 		r := newRig(t, Config{Budget: budget})

@@ -3,7 +3,11 @@ package cache
 import (
 	"cmp"
 	"maps"
+	"path"
 	"slices"
+	"strings"
+
+	"github.com/cached/cached/store"
 )
 
 const (
@@ -195,12 +199,32 @@ func (w *Work) countSaved(bytes int64) {
 	}
 }
 
-// SetTable names the table that the account reads, for the statistics. Call it
-// before any work begins. The name must hold no secret.
+// guessTable names the table of an account that was given none: that of the
+// object's other entries, or else its folder, above any partition folders.
+func (c *Cache) guessTable(a *Account, uri string) {
+	if a.tableName != "" {
+		return
+	}
+	if entries := c.files[uri]; len(entries) > 0 {
+		a.tableName = entries[0].column.table.Name
+		return
+	}
+	for name := store.Redact(uri); a.tableName == "" || strings.Contains(path.Base(name), "="); {
+		name = name[:max(0, strings.LastIndexByte(name, '/'))]
+		a.tableName = cmp.Or(name, "/")
+	}
+}
+
+// SetTable names the table that the account reads, for the statistics, in place
+// of a guess. Call it before any work begins. The name must hold no secret.
 func (a *Account) SetTable(name string) { a.tableName = name }
 
-// Table returns what SetTable was given.
-func (a *Account) Table() string { return a.tableName }
+// Table returns the name that the account's reads are counted under.
+func (a *Account) Table() string {
+	a.cache.mu.Lock()
+	defer a.cache.mu.Unlock()
+	return a.tableName
+}
 
 // AddTraffic adds what the account asked of the store to its table's statistics.
 func (a *Account) AddTraffic(requests, bytes int64) {

@@ -134,6 +134,7 @@ type wait struct {
 func (w *Work) claim(wants []Want, pending []int, values []Value) (own *Fill, others []wait) {
 	defer w.lockBoth()()
 	c := w.account.cache
+	c.guessTable(w.account, wants[0].URI)
 	var saved int64
 	for _, i := range pending {
 		key := wants[i].Key

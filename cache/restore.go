@@ -34,6 +34,7 @@ func (w *Work) Recall(want Want) (Value, bool) {
 	}
 	c, f := w.account.cache, w.newFill([]Want{want}, make([]Value, 1))
 	c.mu.Lock()
+	c.guessTable(w.account, want.URI)
 	if c.entries[want.Key] == nil && c.flights[want.Key] == nil {
 		f.undertake(0)
 	}

@@ -52,7 +52,7 @@ def test_figures_during_a_scan(
         page.goto(url)
         expect(page.locator("#in-flight")).to_have_text("1")
         expect(page.locator("#health")).to_have_text("ok")
-        counts = store.counts()
+        counts, on_disk = store.counts(), daemon.stats()["tiers"]["disk"]["bytes"]
         expect(page.locator("#store-requests")).to_have_text(f"{counts['requests']} requests")
         expect(page.locator("#store-bytes")).to_have_text(f"{counts['bytes'] / 2**20:.1f} MiB")
         # Column a and the footer were hit. Columns a and b, the footer and the file's tail were missed.
@@ -60,7 +60,7 @@ def test_figures_during_a_scan(
         expect(page.locator("#hit-rate")).to_have_text("33.3%")
         expect(page.locator("#saved-bytes")).to_have_text("2.0 MiB")
         expect(page.locator("#memory-fill")).to_contain_text("of 64 MiB")
-        expect(page.locator("#disk-fill")).to_have_text("4.2 MiB of 1.0 GiB")
+        expect(page.locator("#disk-fill")).to_have_text(f"{on_disk / 2**20:.1f} MiB of 1.0 GiB")
         expect(page.locator("#tables td").last).to_have_text("34 never seen")
         expect_map(page, *["decoded"] * 32, *["absent"] * 16)
         assert read_stream(unread).equals(table.select(["a", "b"]))
@@ -90,5 +90,5 @@ def test_names_stay_text_behind_a_token(page: Page, lake: Path, start_daemon: St
     page.goto(stats_url(daemon).replace("://", "://anyone:secret@"))
     page.get_by_role("button", name=str(lake / name), exact=True).click()
     page.locator("#file").select_option(label=f"<b>{name}.parquet")
-    expect(page.locator("#map > span[title]")).to_have_text([name, f"of <b>{name}"])
+    expect(page.locator("#map > span[title]")).to_have_text([name, f"of <b>{name}", "of 0"])
     expect(page.locator("main img, #map b, #tables b")).to_have_count(0)
