@@ -43,6 +43,16 @@ def parquet(served: Served, seed: int) -> Subject:
     return Subject(served.connect().open(path), native, pl.read_parquet(path))
 
 
+def csv(served: Served, seed: int) -> Subject:
+    """Each reader finds the types by itself."""
+    path = served.folder / f"{seed}.csv"
+    names = ["id", "big", "double", "flag", "word", awkward.ODD_NAME, "price", "day", "clock", "local", "zoned"]
+    pl.DataFrame(awkward.table(seed).select(names)).write_csv(path)
+    native = f"read_csv({literal(str(path))}, allow_quoted_nulls = false)"
+    frame = pl.read_csv(path, try_parse_dates=True, infer_schema_length=None)
+    return Subject(served.connect().open(path), native, frame)
+
+
 def hudi(served: Served, seed: int) -> Subject:
     """A merge-on-read table with updates and deletes. The engines read what Hudi's own reader makes of it."""
     folder, merged = served.folder / f"trips-{seed}", served.folder / f"trips-{seed}.parquet"
@@ -58,7 +68,7 @@ def seed(request: pytest.FixtureRequest) -> int:
     return int(request.param)
 
 
-@pytest.fixture(scope="module", params=[parquet, hudi])
+@pytest.fixture(scope="module", params=[parquet, csv, hudi])
 def subject(request: pytest.FixtureRequest, served: Served, seed: int) -> Subject:
     make: Callable[[Served, int], Subject] = request.param
     return make(served, seed)
