@@ -20,7 +20,7 @@ from cached._table import Table
 _COMPARISONS = {"equal": "=", "not_equal": "!=", "less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="}
 _JUNCTIONS = {"and_kleene": "AND", "or_kleene": "OR"}
 _TESTS = {"is_null": "IS NULL", "is_valid": "IS NOT NULL", "is_nan": "= 'nan'"}
-_ONLY_MICROSECONDS = duckdb.__version__.startswith("1.")
+_VERSION_1 = duckdb.__version__.startswith("1.")
 
 
 class Dataset(pyarrow.dataset.Dataset):  # type: ignore[misc]
@@ -50,8 +50,8 @@ class Dataset(pyarrow.dataset.Dataset):  # type: ignore[misc]
         try:
             for term in _terms(_arrow_expression.parse(expression), "and_kleene"):
                 condition = self._condition(term)
-                # A bare list is only a hint: DuckDB checks it again.
-                hint = isinstance(term, Call) and term.function == "is_in"
+                # From DuckDB 1, a list of choices is only a hint, which it checks again.
+                hint = _VERSION_1 and isinstance(term, Call) and term.function in ("is_in", "or_kleene")
                 if not hint or len(condition) <= _sql.MAX_CONDITION_CHARS:
                     conditions.append(condition)
         except _sql.Untranslatable:
@@ -105,11 +105,11 @@ def _as_duckdb_reads(field: pa.Field) -> pa.Field:
     if pa.types.is_struct(kind):
         return field.with_type(pa.struct(map(_as_duckdb_reads, kind)))
     zoned = pa.types.is_timestamp(kind) and kind.tz
-    return field.with_type(pa.timestamp("us", kind.tz)) if zoned and _ONLY_MICROSECONDS else field
+    return field.with_type(pa.timestamp("us", kind.tz)) if zoned and _VERSION_1 else field
 
 
 def _loses_nanoseconds(kind: pa.DataType) -> bool:
-    return bool(_ONLY_MICROSECONDS and pa.types.is_timestamp(kind) and kind.tz and kind.unit == "ns")
+    return bool(_VERSION_1 and pa.types.is_timestamp(kind) and kind.tz and kind.unit == "ns")
 
 
 def _comparison(column: _sql.Column, comparison: str, value: pa.Scalar) -> str:

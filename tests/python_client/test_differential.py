@@ -44,12 +44,12 @@ def parquet(served: Served, seed: int) -> Subject:
 
 
 def csv(served: Served, seed: int) -> Subject:
-    """Each reader finds the types by itself."""
+    """Each reader finds the types by itself, but DuckDB needs help with infinities and Polars with the quoted name."""
     path = served.folder / f"{seed}.csv"
     names = ["id", "big", "double", "flag", "word", awkward.ODD_NAME, "price", "day", "clock", "local", "zoned"]
-    pl.DataFrame(awkward.table(seed).select(names)).write_csv(path)
-    native = f"read_csv({literal(str(path))}, allow_quoted_nulls = false)"
-    frame = pl.read_csv(path, try_parse_dates=True, infer_schema_length=None)
+    pl.DataFrame(awkward.table(seed).select(names)).write_csv(path, time_format="%T%.6f")
+    native = f"read_csv({literal(str(path))}, allow_quoted_nulls = false, types = {{'double': 'DOUBLE'}})"
+    frame = pl.read_csv(path, try_parse_dates=True, infer_schema_length=None, new_columns=names)
     return Subject(served.connect().open(path), native, frame)
 
 

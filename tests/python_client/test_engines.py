@@ -59,7 +59,7 @@ def rows_sent(served: Served, work: Callable[[], object]) -> int:
 def test_the_daemon_filters(served: Served, table: cached.Table, sql: str, expression: pl.Expr, always: bool) -> None:
     if not (always or CURRENT):
         pytest.skip("needs DuckDB 2 and Polars 2")
-    assert rows_sent(served, table.duckdb(duckdb.connect()).filter(sql).select("n").fetchall) == 3
+    assert rows_sent(served, table.duckdb().filter(sql).select("n").fetchall) == 3
     assert rows_sent(served, table.polars().filter(expression).collect) == 3
 
 
@@ -70,7 +70,7 @@ def test_polars_pushes_a_limit(served: Served, table: cached.Table) -> None:
 @pytest.mark.skipif(not CURRENT, reason="needs DuckDB 2")
 def test_duckdb_knows_the_size_for_ordering_joins(table: cached.Table, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr("cached._duckdb_source._ESTIMATE_SECONDS", None)
-    assert "~1,000 rows" in table.duckdb(duckdb.connect()).explain()
+    assert "~1,000 rows" in table.duckdb().explain()
 
 
 def test_only_the_columns_in_use_are_read(served: Served) -> None:
@@ -80,24 +80,24 @@ def test_only_the_columns_in_use_are_read(served: Served) -> None:
         file.seek(pq.read_metadata(path).row_group(0).column(1).data_page_offset)
         file.write(b"\xff" * 64)
     table = served.connect().open(path)
-    assert table.duckdb(duckdb.connect()).max("good").fetchall() == [(ROWS - 1,)]
+    assert table.duckdb().max("good").fetchall() == [(ROWS - 1,)]
     assert table.polars().select(pl.max("good")).collect().item() == ROWS - 1
     with pytest.raises(duckdb.Error, match="half-damaged"):
-        table.duckdb(duckdb.connect()).max("bad").fetchall()
+        table.duckdb().max("bad").fetchall()
 
 
 def test_a_list_too_long_for_a_request_is_left_to_the_engine(table: cached.Table) -> None:
     names = ["007'", *(f"{n:02000}" for n in range(2500))]
     assert table.polars().filter(pl.col("it's").is_in(names)).collect()["n"].to_list() == [7]
     listed = duckdb.ColumnExpression("it's").isin(*map(duckdb.ConstantExpression, names))
-    assert table.duckdb(duckdb.connect()).filter(listed).select("n").fetchall() == [(7,)]
+    assert table.duckdb().filter(listed).select("n").fetchall() == [(7,)]
 
 
 def test_queries_see_new_data_and_refuse_new_types(served: Served) -> None:
     path: Path = served.folder / "changing.parquet"
     pq.write_table(pa.table({"v": ["a"] * ROWS}), path)
     table = served.connect().open(path)
-    relation, frame = table.duckdb(duckdb.connect()), table.polars()
+    relation, frame = table.duckdb(), table.polars()
     assert relation.max("v").fetchall() == frame.max().collect().rows() == [("a",)]
 
     pq.write_table(pa.table({"added": [1, 2], "v": ["b", "c"]}), path, use_dictionary=False)

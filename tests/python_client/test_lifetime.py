@@ -12,7 +12,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -94,7 +93,7 @@ ENGINES: dict[str, Callable[[cached.Table], Callable[[], object]]] = {
     "read": lambda table: table.read,
     "stream": lambda table: lambda: table.stream().read_all(),
     "capsule": lambda table: lambda: pa.table(table),
-    "duckdb": lambda table: table.duckdb(duckdb.connect()).sum("n").fetchall,
+    "duckdb": lambda table: table.duckdb().sum("n").fetchall,
     "polars": lambda table: table.polars().select(pl.sum("n")).collect,
 }
 
