@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/cached/cached/internal/calendar"
 	"github.com/cached/cached/internal/fault"
 	"github.com/cached/cached/internal/sqlschema"
 	"github.com/cached/cached/textencode/internal/charset"
@@ -24,7 +25,7 @@ var readingOptions = []string{
 }
 
 // OptionNames lists the options that ParseOptions reads.
-var OptionNames = append(slices.Clone(readingOptions), "strings", "decimals")
+var OptionNames = append(slices.Clone(readingOptions), "strings", "decimals", "timezone")
 
 const maxFooterLines = 10_000
 
@@ -84,6 +85,14 @@ func ParseOptions(values map[string]string) (Options, error) {
 		if value, ok := values[name]; ok {
 			given = append(given, name, value)
 		}
+	}
+	// Only a declared column can hold instants that are written without a zone.
+	if name, zoned := values["timezone"]; zoned && o.reading.Schema != nil && name != "UTC" && p.err == nil {
+		zone, err := calendar.LoadZone(name)
+		if err != nil {
+			return o, fault.New(fault.BadRequest, "option timezone: %w", err)
+		}
+		o.reading.Formats.Zone, given = zone.Location(), append(given, "timezone", name, calendar.ZoneRevision)
 	}
 	o.digest = digestOf(given...)
 	return o, p.err

@@ -76,6 +76,9 @@ func (r *rules) nullTyped(value []byte, quoted bool) bool {
 
 // empty reports whether a field holds only spaces, in quotes or not if those are to be ignored.
 func (r *rules) empty(field []byte, ignoreQuotes bool) bool {
+	if len(field) > 0 && field[0] != ' ' && field[0] != r.Quote {
+		return false
+	}
 	field = bytes.Trim(field, " ")
 	if ignoreQuotes && r.Quote != 0 && len(field) >= 2 && field[0] == r.Quote {
 		field = bytes.Trim(field[1:len(field)-1], " ")

@@ -118,10 +118,12 @@ func (s *survey) add(t *table, l line) {
 		return
 	}
 	for i, field := range l.fields[:min(t.width, len(l.fields))] {
-		value, quoted := s.value(field)
-		column := &t.tallies[i]
+		value, quoted, column := field, false, &t.tallies[i]
+		if len(field) == 0 || s.Escape != 0 || field[0] == s.Quote || field[0] == ' ' || field[len(field)-1] == ' ' {
+			value, quoted = s.value(field)
+			value = s.TrimSpaces(value)
+		}
 		t.bare = t.bare || !quoted && i < t.least
-		value = s.TrimSpaces(value)
 		if column.used = column.used || len(value) > 0; !quoted && len(value) > 0 {
 			na := string(value) == "NA"
 			column.bareNA, column.bareOther = column.bareNA || na, column.bareOther || !na

@@ -187,7 +187,7 @@ func (c *cell) convert(into *column.Builder, text []byte) record.Problem {
 		m, formats := &c.moment, c.options.Formats
 		ok = m.ParseISO(text) && !m.Zoned || (formats.Date != nil || formats.Timestamp != nil) && m.Parse(text, formats) && !m.Swappable
 		if ok = ok && (id == arrow.TIMESTAMP || !m.Timed); ok {
-			return record.AppendMoment(into, m, spell.Unordered, true)
+			return record.AppendMoment(into, m, spell.Unordered, formats.Zone, true)
 		}
 	default:
 		ok = c.appendNumber(into, text)

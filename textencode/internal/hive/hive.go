@@ -68,7 +68,7 @@ func Survey(sample *record.Sample, options *record.Options) (record.Finding, err
 				if i == len(seen) {
 					seen = append(seen, infer.Evidence{})
 				}
-				observer.Observe(&seen[i], 0, s.Field(span, i), 0)
+				observer.Observe(&seen[i], s.Start(span), s.Field(span, i), 0)
 			}
 		}
 		found.Rows += len(s.Records)

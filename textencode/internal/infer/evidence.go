@@ -4,6 +4,7 @@ package infer
 import (
 	"hash/maphash"
 	"regexp"
+	"unicode/utf8"
 
 	"github.com/cached/cached/textencode/internal/record"
 	"github.com/cached/cached/textencode/internal/spell"
@@ -32,9 +33,11 @@ type sighting struct {
 
 func (s *sighting) see(at int, value []byte) {
 	if !s.seen || at < s.at {
-		*s = sighting{true, at, record.Show(value)}
+		s.set(at, value)
 	}
 }
+
+func (s *sighting) set(at int, value []byte) { *s = sighting{true, at, record.Show(value)} }
 
 // A reading is what the numbers of a column are under one decimal mark.
 type reading struct {
@@ -51,9 +54,11 @@ type Evidence struct {
 	// NonYears says that some value is not a year.
 	NonYears bool
 
-	counts [kindCount]int
-	// misses holds the first value that is not of each kind.
+	// counts is by the set of kinds that a value can be read as.
+	counts [Any + 1]int
+	// misses holds the first value that is not of each kind. No value after latest can change it, unless of new kinds.
 	misses       [kindCount]sighting
+	latest       int
 	point, comma reading
 	// twoWays is a number such as 1.234, and twoWaysComma says that one is like 1,234.
 	twoWays      sighting
@@ -101,12 +106,13 @@ func (o *Observer) Observe(e *Evidence, at int, value []byte, allowed Kinds) Kin
 			e.addText(at, value, allowed)
 		}
 	}
-	for i := range kindCount {
-		if kinds&(1<<i) != 0 {
-			e.counts[i]++
-		} else {
-			e.misses[i].see(at, value)
+	if e.counts[kinds]++; e.counts[kinds] == 1 || at < e.latest {
+		for i := range kindCount {
+			if kinds&(1<<i) == 0 {
+				e.misses[i].see(at, value)
+			}
 		}
+		e.latest = max(e.latest, at)
 	}
 	e.Values, e.Bytes, e.NonYears = e.Values+1, e.Bytes+len(value), e.NonYears || !IsYear(value)
 	return kinds
@@ -118,6 +124,18 @@ func IsYear(value []byte) bool {
 }
 
 func (o *Observer) observeNumber(e *Evidence, at int, value []byte) bool {
+	if whole, fraction, ok := ordinary(value); ok && (fraction == 0 || fraction != 3 && o.Mark != ',') {
+		if e.point.addOrdinary(whole, fraction); fraction == 0 {
+			e.comma.addOrdinary(whole, 0)
+		} else {
+			e.comma.misfit.see(at, value)
+		}
+		return true
+	} else if len(value) == 0 || value[0] > '9' && value[0] < utf8.RuneSelf && value[0]|0x20 != 'n' && value[0]|0x20 != 'i' {
+		return false
+	} else if len(value) > 7 && value[4] == '-' && value[7] == '-' {
+		return false
+	}
 	n := &o.number
 	asPoint := o.Mark != ',' && n.Parse(value, '.') && e.point.add(n)
 	if asPoint && !n.Marked && !n.Grouped {
@@ -142,6 +160,32 @@ func (o *Observer) observeNumber(e *Evidence, at int, value []byte) bool {
 		return false
 	}
 	return true
+}
+
+// ordinary counts the digits of a short number with no sign and no leading zero, around at most one point.
+func ordinary(value []byte) (whole, fraction int, ok bool) {
+	if len(value) == 0 || len(value) > 15 {
+		return 0, 0, false
+	}
+	whole = len(value)
+	for i, c := range value {
+		if c-'0' <= 9 {
+			continue
+		}
+		if c != '.' || fraction > 0 || i == 0 || i == len(value)-1 {
+			return 0, 0, false
+		}
+		whole, fraction = i, len(value)-1-i
+	}
+	if value[0] == '0' {
+		return 0, fraction, whole == 1
+	}
+	return whole, fraction, true
+}
+
+func (r *reading) addOrdinary(whole, fraction int) {
+	r.marked, r.fractional = r.marked || fraction > 0, r.fractional || fraction > 0
+	r.whole, r.fraction = max(r.whole, whole), max(r.fraction, fraction)
 }
 
 func (r *reading) add(n *spell.Number) bool {
@@ -174,8 +218,9 @@ func (e *Evidence) addMoment(at int, value []byte, m *spell.Moment) {
 const (
 	// almostTries bounds the values of a column that the slow pattern is tried on.
 	almostTries = 200
-	maxDistinct = 1024
-	amount      = `[-+−]?\d[\d.,' \x{a0}\x{202f}]*`
+	// A column is repetitive if its first values have few distinct ones.
+	distinctTries, maxDistinct = 8192, 1024
+	amount                     = `[-+−]?\d[\d.,' \x{a0}\x{202f}]*`
 )
 
 var (
@@ -192,7 +237,7 @@ func (e *Evidence) addText(at int, value []byte, allowed Kinds) {
 	if allowed&Number != 0 && e.Values < almostTries && len(value) <= 32 && !e.almost.seen && almostTyped.Match(value) {
 		e.almost.see(at, value)
 	}
-	if len(e.distinct) <= maxDistinct {
+	if e.Values < distinctTries && len(e.distinct) <= maxDistinct {
 		if e.distinct == nil {
 			e.distinct = map[uint64]struct{}{}
 		}
@@ -202,22 +247,22 @@ func (e *Evidence) addText(at int, value []byte, allowed Kinds) {
 
 // Repetitive reports whether a dictionary suits the column's text.
 func (e *Evidence) Repetitive() bool {
-	distinct := len(e.distinct) + e.Values - e.texts()
+	distinct := len(e.distinct) + e.Values - e.counts[0]
 	return e.Values > 0 && len(e.distinct) <= maxDistinct && 2*distinct <= e.Values
 }
 
-func (e *Evidence) texts() int {
-	texts := e.Values
-	for _, count := range e.counts {
-		texts -= count
+// count returns how many values can be read as the kind with the given bit.
+func (e *Evidence) count(bit int) (values int) {
+	for kinds, count := range e.counts {
+		values += count * (kinds >> bit & 1)
 	}
-	return max(texts, 0)
+	return values
 }
 
 // Kind returns the kind that every value is of, or 0.
 func (e *Evidence) Kind() Kinds {
-	for i, count := range e.counts {
-		if count > 0 && count == e.Values {
+	for i := range kindCount {
+		if e.Values > 0 && e.count(i) == e.Values {
 			return 1 << i
 		}
 	}

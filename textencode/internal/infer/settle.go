@@ -117,8 +117,8 @@ var kindNames = [kindCount]string{"a date or timestamp", "a boolean", "a number"
 
 func (j *Judge) noteText(c *Case) {
 	e := c.Evidence
-	for i, count := range e.counts {
-		if 2*count > e.Values {
+	for i := range kindCount {
+		if 2*e.count(i) > e.Values {
 			j.note(c, e.misses[i], "is not "+kindNames[i])
 			return
 		}

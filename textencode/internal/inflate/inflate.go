@@ -42,9 +42,6 @@ const (
 	freeBytes, maxRatio = 256 << 20, 2000
 )
 
-// HeadBytes is how much of a file Detect needs.
-const HeadBytes = 10
-
 var suffixes = map[string]Codec{
 	".gz": "", ".gzip": "", ".zst": "", ".zstd": "", ".bz2": "", ".xz": "", ".sz": "",
 	".deflate": Deflate, ".snappy": HadoopSnappy, ".lz4": HadoopLZ4,
@@ -107,7 +104,7 @@ func (w *watched) Read(p []byte) (int, error) {
 // NewReader inflates a file of the given size. The reader must be closed.
 func NewReader(codec Codec, stored io.Reader, size int64) (*Reader, error) {
 	r := &Reader{codec: codec, stored: &watched{Reader: stored}, left: freeBytes + maxRatio*min(size, 1<<50)}
-	buffered := bufio.NewReaderSize(r.stored, int(min(size, 256<<10)))
+	buffered := bufio.NewReaderSize(r.stored, int(min(max(size, 4<<10), 256<<10)))
 	var err error
 	switch codec {
 	case Gzip:

@@ -2,6 +2,7 @@ package record
 
 import (
 	"math"
+	"time"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -51,7 +52,7 @@ func (c *Converter) Append(text []byte) Problem {
 		}
 	case arrow.DATE32, arrow.TIMESTAMP:
 		if c.moment.Parse(text, c.formats) {
-			return AppendMoment(c.into, &c.moment, c.style.Order, c.declared)
+			return AppendMoment(c.into, &c.moment, c.style.Order, c.formats.Zone, c.declared)
 		}
 	case arrow.TIME64:
 		if c.moment.ParseClock(text) {
@@ -85,8 +86,8 @@ func (c *Converter) asGuessed() bool {
 	return true
 }
 
-// AppendMoment adds a moment to a column of dates or timestamps.
-func AppendMoment(into *column.Builder, m *spell.Moment, order spell.Order, declared bool) Problem {
+// AppendMoment adds a moment to a column of dates or timestamps. A nil zone is UTC.
+func AppendMoment(into *column.Builder, m *spell.Moment, order spell.Order, zone *time.Location, declared bool) Problem {
 	days, ok := m.Days(order)
 	stamp, timed := into.Type.(*arrow.TimestampType)
 	switch {
@@ -95,6 +96,8 @@ func AppendMoment(into *column.Builder, m *spell.Moment, order spell.Order, decl
 	case !timed:
 		column.Append(into, days)
 		return Fits
+	case zone != nil && stamp.TimeZone != "" && !m.Zoned:
+		m.Localize(days, zone)
 	}
 	ticks, ok := m.Ticks(days, stamp.Unit.Multiplier())
 	switch {

@@ -1,6 +1,7 @@
 package spell
 
 import (
+	"bytes"
 	"math"
 	"time"
 )
@@ -29,8 +30,12 @@ type Moment struct {
 	seconds, nanos int
 }
 
-// Formats are the options that say how moments are spelled. Either may be nil.
-type Formats struct{ Date, Timestamp Pattern }
+// Formats are the options that say how moments are spelled. Any may be nil.
+type Formats struct {
+	Date, Timestamp Pattern
+	// Zone is that of a clock time in a column of instants.
+	Zone *time.Location
+}
 
 // Parse reads a date or a timestamp.
 func (m *Moment) Parse(text []byte, formats Formats) bool {
@@ -66,8 +71,14 @@ func (m *Moment) readDate(c *cursor) bool {
 	if len(c.text) < len("1/1/2000") {
 		return false
 	}
+	if t := c.text; len(t) >= 10 && t[4] == '-' && t[7] == '-' && isDigit(t[0]) && isDigit(t[1]) && isDigit(t[2]) && isDigit(t[3]) &&
+		isDigit(t[5]) && isDigit(t[6]) && isDigit(t[8]) && isDigit(t[9]) {
+		pair := func(at int) int { return int(t[at]-'0')*10 + int(t[at+1]-'0') }
+		m.year, m.month, m.day, c.at = 100*pair(0)+pair(2), pair(5), pair(8), 10
+		return m.valid()
+	}
 	if !isDigit(c.peek()) {
-		if !c.name(&m.month, monthNames) || !c.accept(' ') || !c.number(&m.day, 1, 2) {
+		if bytes.IndexByte(c.text[:min(len(c.text), len("September 30, 2"))], ' ') < 3 || !c.name(&m.month, monthNames) || !c.accept(' ') || !c.number(&m.day, 1, 2) {
 			return false
 		}
 		c.accept(',')
@@ -192,6 +203,21 @@ func (m *Moment) Days(order Order) (int32, bool) {
 	}
 	days, ok := Days(m.year, m.month, m.day)
 	return days, ok && (!m.Swappable || order == DayFirst || m.day == m.month)
+}
+
+// Localize gives a clock time on the given day the offset of a zone. One that is
+// repeated or skipped takes the offset from before the change, as in Java.
+func (m *Moment) Localize(days int32, zone *time.Location) {
+	clock := int64(days)*secondsPerDay + int64(m.seconds)
+	offsetAt := func(shift int) int {
+		_, offset := time.Unix(clock+int64(shift), 0).In(zone).Zone()
+		return offset
+	}
+	offset, after := offsetAt(-secondsPerDay), offsetAt(secondsPerDay)
+	if offset != after && offsetAt(-offset) != offset && offsetAt(-after) == after {
+		offset = after
+	}
+	m.seconds, m.Zoned = m.seconds-offset, true
 }
 
 // Midnight reports whether the moment says no more than its date.
