@@ -52,6 +52,15 @@ func (b *block) dataRecords() int64 {
 	}
 }
 
+// likelyRecords guesses the count of a delete block, which takes a read to know.
+func (b *block) likelyRecords() int64 {
+	const usualDeleteBytes = 32
+	if b.Type == deleteBlock {
+		return b.Content.Length / usualDeleteBytes
+	}
+	return b.dataRecords()
+}
+
 func (b *block) damaged(format string, args ...any) error {
 	return blame(b.log, damagedBlock(b.Offset, format, args...))
 }

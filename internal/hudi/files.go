@@ -108,7 +108,7 @@ func (s *Snapshot) groupFiles(files []store.Object, retired map[groupID]bool) ma
 			continue
 		}
 		if parts := baseName.FindStringSubmatch(name); parts != nil && s.Rules.Visible.has(parts[2]) {
-			if group := groupOf(groupID{folder, parts[1]}); parts[2] >= group.BaseInstant {
+			if group := groupOf(groupID{folder, parts[1]}); cmp.Or(cmp.Compare(parts[2], group.BaseInstant), cmp.Compare(file.URI, group.Base.URI)) > 0 {
 				group.Base, group.BaseInstant, group.baseFormat = file, parts[2], parts[3]
 			}
 		} else if parts := logName.FindStringSubmatch(name); parts != nil && wantLogs {

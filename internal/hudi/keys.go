@@ -66,26 +66,39 @@ func newKeyTable(lists []keyList, alloc mem.Allocator) (*keyTable, error) {
 	}
 	t.slots, t.seats = arraydata.Cast[uint64](slots), arraydata.Cast[uint64](seats)
 	for i, list := range lists {
-		for n := range list.len() {
+		t.findEach(list, func(n int, slot *uint64, tag uint64) {
 			record := t.starts[i] + n
-			slot, tag := t.find(list.at(n))
 			if *slot == 0 {
 				*slot = tag | uint64(record+1)
 			}
 			t.firsts[record], t.seats[record] = int32(uint32(*slot)-1), uint64(unseated)
-		}
+		})
 	}
 	return t, nil
 }
 
-// find returns the slot that holds key, or the empty one in which it belongs.
-func (t *keyTable) find(key []byte) (slot *uint64, tag uint64) {
-	hash, mask := maphash.Bytes(t.seed, key), uint64(len(t.slots)-1)
-	tag = hash &^ math.MaxUint32
-	for at := hash & mask; ; at = (at + 1) & mask {
-		slot = &t.slots[at]
-		if *slot == 0 || *slot&^math.MaxUint32 == tag && bytes.Equal(t.key(int(uint32(*slot)-1)), key) {
-			return slot, tag
+// findEach gives visit the slot that holds each key, or the empty one in which it belongs.
+func (t *keyTable) findEach(keys keyList, visit func(n int, slot *uint64, tag uint64)) {
+	var hashes [64]uint64
+	mask := uint64(len(t.slots) - 1)
+	for first := 0; first < keys.len(); first += len(hashes) {
+		batch := hashes[:min(len(hashes), keys.len()-first)]
+		for n := range batch {
+			batch[n] = maphash.Bytes(t.seed, keys.at(first+n))
+		}
+		// Loads with nothing between them wait for memory together.
+		for _, hash := range batch {
+			atomic.LoadUint64(&t.slots[hash&mask])
+		}
+		for n, hash := range batch {
+			at, tag := hash&mask, hash&^math.MaxUint32
+			for held := t.slots[at]; held != 0; held = t.slots[at] {
+				if held&^math.MaxUint32 == tag && bytes.Equal(t.key(int(uint32(held)-1)), keys.at(first+n)) {
+					break
+				}
+				at = (at + 1) & mask
+			}
+			visit(first+n, &t.slots[at], tag)
 		}
 	}
 }
@@ -98,16 +111,15 @@ func (t *keyTable) key(record int) []byte {
 // match seats each key at the first base row that has it. Row groups may be
 // matched concurrently, in any order.
 func (t *keyTable) match(step int, keys keyList) {
-	for row := range keys.len() {
-		slot, _ := t.find(keys.at(row))
+	t.findEach(keys, func(row int, slot *uint64, _ uint64) {
 		if *slot == 0 {
-			continue
+			return
 		}
 		held, here := &t.seats[uint32(*slot)-1], uint64(seatOf(step, row))
 		for before := atomic.LoadUint64(held); here < before && !atomic.CompareAndSwapUint64(held, before, here); {
 			before = atomic.LoadUint64(held)
 		}
-	}
+	})
 }
 
 // each visits the records in the order of the logs, with their keys' seats.

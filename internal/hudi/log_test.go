@@ -101,7 +101,7 @@ func TestARangeDecodesOnlyItsOwnLogRecords(t *testing.T) {
 		rows, decoded []int
 	}{{true, []int{99, 100, 100, 99}, []int{4, 1, 0, 2}}, {false, []int{398, 0, 0, 0}, []int{7, 0, 0, 0}}} {
 		options := Options{usePositions: c.usePositions, cut: true}
-		snapshot, err := Load(t.Context(), env, found, options)
+		snapshot, err := Load(t.Context(), env, dir, found, options)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -2,9 +2,12 @@ package hudi
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"math"
 
 	"github.com/cached/cached/cache"
+	"github.com/cached/cached/decode"
 	"github.com/cached/cached/internal/arraydata"
 	"github.com/cached/cached/internal/cpu"
 	"github.com/cached/cached/internal/fault"
@@ -19,8 +22,6 @@ const (
 	batchRows  = 256 << 10
 	// maxKeyedRecords keeps a placement within one buffer.
 	maxKeyedRecords = 100_000_000
-	// parallelKeyReads is how many row groups' keys are in memory at once.
-	parallelKeyReads = 8
 )
 
 // A placement gives log records the row numbers that their writer did not.
@@ -76,14 +77,34 @@ func (p placement) changes(index int, blocks []*block, alloc mem.Allocator) (cha
 	return changes, nil
 }
 
+// placementKey leaves out the ordering columns, so that every query shares one.
+func (s *split) placementKey() cache.Key {
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%d %t %q %s", decode.Revision, s.HasBase(), s.rules.Key, s.options.conversions)
+	return source.KeysOf(s.Lead()).Named(cache.Metadata, "hudi/placement/"+sumWithBlocks(hash, s.blocks))
+}
+
+// placementCost estimates the memory that place will take.
+func (s *split) placementCost() (bytes int64) {
+	if s.env.Source.Has(s.placementKey()) {
+		return 0
+	}
+	const keyBytes, tableBytes = 40, 56
+	for _, b := range s.blocks {
+		bytes += b.likelyRecords() * (keyBytes + tableBytes)
+	}
+	return bytes + keyBytes*s.baseRows()*int64(keyReads())/int64(max(s.batches.first, keyReads()))
+}
+
+// keyReads is how many row groups' keys are in memory at once.
+func keyReads() int { return min(8, 2*cpu.Cores()) }
+
 // place matches the keys of the whole slice, once.
 func (s *split) place(ctx context.Context, parent *cache.Work) (placement, error) {
 	return s.placement.get(func() (placement, error) {
 		work := parent.Child()
 		defer work.Release()
-		want := cache.Want{
-			Key: source.KeysOf(s.Lead()).Named(cache.Metadata, "hudi/placement/"+s.fingerprint(s.blocks)), Revision: revision, Parse: parseWords,
-		}
+		want := cache.Want{Key: s.placementKey(), Revision: revision, Parse: parseWords}
 		parsed, err := s.env.Source.Metadata(ctx, work, want, func(ctx context.Context) ([]byte, error) {
 			keys, err := s.readLogKeys(ctx, work)
 			if err == nil && s.base != nil {
@@ -170,7 +191,7 @@ func (s *split) matchBaseKeys(ctx context.Context, work *cache.Work, keys *keyTa
 	if err != nil {
 		return err
 	}
-	return cpu.Parallel(len(reader.RowGroups), min(parallelKeyReads, 2*cpu.Cores()), func(i int) error {
+	return cpu.Parallel(len(reader.RowGroups), keyReads(), func(i int) error {
 		group, held := reader.RowGroups[i], work.Child()
 		defer held.Release()
 		columns, err := reader.read(ctx, held, group, reader.Output, false)

@@ -55,8 +55,8 @@ func HoldsPartition(found store.Found) bool {
 	return slices.ContainsFunc(found.Hidden, func(file store.Object) bool { return strings.Contains(file.URI, "/"+partitionMarker) })
 }
 
-// Load reads the timeline of the table that found lists. It opens no data file.
-func Load(ctx context.Context, env format.Env, found store.Found, options Options) (*Snapshot, error) {
+// Load reads the timeline of the table at uri, which found lists. It opens no data file.
+func Load(ctx context.Context, env format.Env, uri string, found store.Found, options Options) (*Snapshot, error) {
 	s := &Snapshot{env: env, options: options, base: found.Base}
 	s.meta = slices.DeleteFunc(slices.Clone(found.Hidden), func(file store.Object) bool {
 		return !strings.HasPrefix(file.URI, s.base+metaFolder+"/")
@@ -69,20 +69,35 @@ func Load(ctx context.Context, env format.Env, found store.Found, options Option
 	if err := s.checkAsOf(ctx); err != nil {
 		return nil, err
 	}
-	// A listing is not one moment: it may show a commit and lack some of its
-	// files. Those of a listing that began after the commit are all there.
-	if slices.ContainsFunc(s.timeline.commits(options.asOf), func(i instant) bool { return time.Since(i.file.Modified) < quietFor }) {
-		var err error
-		if found, err = env.Source.Store().Find(ctx, s.base+"/"); err != nil {
-			return nil, err
-		}
+	files, err := s.listFiles(ctx, uri, found)
+	if err != nil {
+		return nil, err
 	}
 	retired, err := s.retiredGroups(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s.Slices, err = s.findSlices(ctx, slices.Concat(found.Objects, found.Hidden), retired)
+	s.Slices, err = s.findSlices(ctx, files, retired)
 	return s, err
+}
+
+// listFiles returns all the files of the timeline's commits.
+//
+// A listing is not one moment: it may show a commit that ended while it ran, and
+// lack some of that commit's files. So after a recent commit there is a second.
+// A file that has gone between the two is kept, to fail the scan that needs it.
+func (s *Snapshot) listFiles(ctx context.Context, uri string, first store.Found) ([]store.Object, error) {
+	if !slices.ContainsFunc(s.timeline.commits(s.options.asOf), func(i instant) bool { return time.Since(i.file.Modified) < quietFor }) {
+		return slices.Concat(first.Objects, first.Hidden), nil
+	}
+	second, err := s.env.Source.Store().Find(ctx, uri)
+	files := slices.Concat(second.Objects, second.Hidden)
+	listed := make(map[string]bool, len(files))
+	for _, file := range files {
+		listed[file.URI] = true
+	}
+	gone := slices.DeleteFunc(slices.Concat(first.Objects, first.Hidden), func(file store.Object) bool { return listed[file.URI] })
+	return append(files, gone...), err
 }
 
 // readConfig falls back on the copy that a writer keeps while it changes the file.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"hash"
 	"io"
 	"slices"
 
@@ -37,6 +38,8 @@ type split struct {
 	steps     []step
 	pruned    []splitplan.RowGroup
 	placement memo[placement]
+	// prepared says that some unit's cost has covered what all of them share.
+	prepared bool
 	// previous is closed once the last unit that was handed out has been read.
 	previous chan struct{}
 }
@@ -147,18 +150,22 @@ func (s *split) planGroups(part format.Range, plain *parquetReader) (err error) 
 // fingerprint stands for all that decides how blocks merge into rows, apart
 // from the file that a key already names.
 func (s *split) fingerprint(blocks []*block) string {
-	hash := sha256.New()
-	fmt.Fprintf(hash, "%d %t %t %q %q %s", decode.Revision, s.byKey, s.HasBase(), s.rules.Key, s.rules.Ordering[:len(s.orderPaths)], s.options.conversions)
+	sum := sha256.New()
+	fmt.Fprintf(sum, "%d %t %t %q %q %s", decode.Revision, s.byKey, s.HasBase(), s.rules.Key, s.rules.Ordering[:len(s.orderPaths)], s.options.conversions)
 	for _, path := range s.orderPaths {
-		fmt.Fprintf(hash, " %v %s", path[1:], describeField(s.fields[path[0]]))
+		fmt.Fprintf(sum, " %v %s", path[1:], describeField(s.fields[path[0]]))
 	}
 	for _, i := range s.markers {
-		fmt.Fprintf(hash, " %t", s.fields[i].Type.ID() == arrow.BOOL)
+		fmt.Fprintf(sum, " %s", describeField(s.fields[i]))
 	}
+	return sumWithBlocks(sum, blocks)
+}
+
+func sumWithBlocks(sum hash.Hash, blocks []*block) string {
 	for _, b := range blocks {
-		fmt.Fprintf(hash, " %q", b.identity())
+		fmt.Fprintf(sum, " %q", b.identity())
 	}
-	return fmt.Sprintf("%x", hash.Sum(nil)[:16])
+	return fmt.Sprintf("%x", sum.Sum(nil)[:16])
 }
 
 func describeField(field arrow.Field) string {

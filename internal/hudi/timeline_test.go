@@ -170,13 +170,16 @@ func TestACommitIsNeverSeenInPart(t *testing.T) {
 }
 
 func TestAFileCleanedAwayDuringAScanFailsIt(t *testing.T) {
-	for _, doomed := range []string{".log.", ".parquet"} {
+	// Reading the properties comes between the two listings.
+	for _, c := range [][2]string{{".log.", ".log."}, {".parquet", ".parquet"}, {"hoodie.properties", ".log."}} {
+		trigger, doomed := c[0], c[1]
 		f, server, folder := onStore(t, 8, columns, nil)
 		f.base([]row{r("a", 1, "base")})
 		f.log(upsert(r("b", 1, "log")))
+		paths, _ := filepath.Glob(filepath.Join(folder, "*"+doomed+"*"))
 		var removed atomic.Bool
 		server.SetFault(func(request slowstore.Request) slowstore.Fault {
-			if strings.Contains(request.Key, doomed) && os.Remove(filepath.Join(folder, filepath.Base(request.Key))) == nil {
+			if strings.Contains(request.Key, trigger) && os.Remove(paths[0]) == nil {
 				removed.Store(true)
 			}
 			return slowstore.None

@@ -55,11 +55,7 @@ func newUnit(s *split, next step) *unit {
 func (u *unit) logShare() (records, bytes int64) {
 	group := u.step.group
 	for _, b := range u.step.blocks {
-		count := b.dataRecords()
-		if b.Type == deleteBlock {
-			const usualDeleteBytes = 32
-			count = b.Content.Length / usualDeleteBytes
-		}
+		count := b.likelyRecords()
 		var share float64
 		switch {
 		case !u.byKey:
@@ -118,6 +114,9 @@ func (u *unit) Cost() (cost format.Cost) {
 	cost.New += widest + rowBytes*u.step.group.Rows + recordBytes*records
 	for _, b := range u.step.blocks[:min(len(u.step.blocks), parallelLogs)] {
 		cost.New += min(b.Content.Length, u.pager.reach(b.log))
+	}
+	if u.byKey && !u.prepared {
+		u.prepared, cost.New = true, cost.New+u.placementCost()
 	}
 	return cost
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/cached/cached/internal/wire"
 	"github.com/cached/cached/reader/native"
 	"github.com/cached/cached/reader/stock"
+	"github.com/cached/cached/store"
 )
 
 // Estimate implements rows.Estimator.
@@ -27,9 +28,12 @@ func (e *Engine) Estimate(ctx context.Context, request wire.Request) (_ *wire.Es
 		return nil, err
 	}
 	defer leave()
+	var meter store.Meter
 	env := format.Env{Source: native.New(e.store, e.cache), Account: e.cache.NewAccount()}
+	env.Account.SetTable(e.nameOf(request.URI))
+	defer func() { env.Account.AddTraffic(meter.Requests.Load(), meter.Bytes.Load()) }()
 	if options.Stock() {
 		env.Source = stock.New(e.store)
 	}
-	return table.Estimate(ctx, env, request.URI, options)
+	return table.Estimate(store.WithMeter(ctx, &meter), env, request.URI, options)
 }

@@ -43,7 +43,7 @@ func (t *Table) loadHudi(ctx context.Context, uri string, found store.Found) (*h
 	case isTable && (asked == "" || asked == hudiFormat) && declared:
 		return nil, fault.New(fault.BadRequest, "option schema does not apply to a Hudi table, whose commits give its schema")
 	case isTable && (asked == "" || asked == hudiFormat):
-		return hudi.Load(ctx, t.env, found, t.hudiOptions)
+		return hudi.Load(ctx, t.env, uri, found, t.hudiOptions)
 	case asked == hudiFormat:
 		return nil, fault.New(fault.BadRequest, "%s is not a Hudi table: it has no .hoodie folder", store.Redact(name))
 	case travels:
