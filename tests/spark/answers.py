@@ -129,6 +129,7 @@ def test_legacy_dates(stored: str, spark: Session, cluster: Cluster, lake: Path)
     assert first == (dt.date(1, 1, 3) - dt.date(1970, 1, 1)).days - 2, "the file should be in the old calendar"
     ours, theirs = cluster.load("s3://lake/t"), spark.read.parquet(str(lake / "t"))
     assert_same(ours, theirs)
+    assert_same(cluster.load("s3://lake/t", theirs.schema.toDDL()), theirs)
     assert_same(ours.where("day <= DATE '0001-01-03'"), theirs.where("id = 0"))
 
 
@@ -194,7 +195,9 @@ def test_csv(spark: Session, cluster: Cluster, lake: Path) -> None:
 
 def test_json_lines_with_offsets(spark: Session, cluster: Cluster, lake: Path) -> None:
     path = lake / "t.jsonl"
-    path.write_text('{"at": "2024-03-10T02:30:00+05:30", "tags": {"a": [1, null]}}\n{"tags": {}}\n')
+    path.write_text(
+        '{"at": "2024-03-10T02:30:00+05:30", "tags": {"a": [1, null]}}\n{"at": "2024-11-03 01:30:00", "tags": {}}\n'
+    )
     declared = "at timestamp, tags map<string, array<int>>"
     spark.conf.set("spark.sql.session.timeZone", "America/Los_Angeles")
     try:

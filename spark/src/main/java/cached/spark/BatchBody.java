@@ -2,8 +2,6 @@ package cached.spark;
 
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.time.ZoneId;
-import java.time.ZoneOffset;
 import java.util.Map;
 import org.apache.arrow.flatbuf.Buffer;
 import org.apache.arrow.flatbuf.RecordBatch;
@@ -17,23 +15,21 @@ import org.apache.spark.sql.vectorized.ColumnVector;
 /** An Arrow record batch as it arrived. Its vectors read {@code bytes} in place. */
 record BatchBody(RecordBatch header, byte[] bytes) {
 
-  Loader loader(Map<Long, BatchBody> dictionaries, ZoneId clockZone) {
-    return new Loader(this, dictionaries, clockZone);
+  Loader loader(Map<Long, BatchBody> dictionaries) {
+    return new Loader(this, dictionaries);
   }
 
   /** Takes the batch's arrays in the order in which Arrow lists them: each before its children. */
   static final class Loader {
     private final BatchBody body;
     private final Map<Long, BatchBody> dictionaries;
-    private final ZoneId clockZone;
     private int nodes;
     private int buffers;
     private int views;
 
-    private Loader(BatchBody body, Map<Long, BatchBody> dictionaries, ZoneId clockZone) {
+    private Loader(BatchBody body, Map<Long, BatchBody> dictionaries) {
       this.body = body;
       this.dictionaries = dictionaries;
-      this.clockZone = clockZone;
     }
 
     ColumnVector next(Layout layout, DataType type) {
@@ -41,10 +37,7 @@ record BatchBody(RecordBatch header, byte[] bytes) {
       if (layout.kind() == Layout.Kind.DICTIONARY) {
         ColumnVector indices = next(layout.child(0), DataTypes.LongType);
         ColumnVector values =
-            dictionaries
-                .get(layout.dictionaryId())
-                .loader(dictionaries, clockZone)
-                .next(layout.plain(), type);
+            dictionaries.get(layout.dictionaryId()).loader(dictionaries).next(layout.plain(), type);
         return new Remapped(
             values,
             rows,
@@ -95,13 +88,7 @@ record BatchBody(RecordBatch header, byte[] bytes) {
           yield new Nested(type, validity, layout, null, members);
         }
         case INTERVAL -> interval(layout, rows, validity, buffer());
-        default -> {
-          boolean rezoned =
-              layout.kind() == Layout.Kind.CLOCK
-                  && type.equals(DataTypes.TimestampType)
-                  && !clockZone.equals(ZoneOffset.UTC);
-          yield new Scalars(type, validity, layout, buffer(), rezoned ? clockZone : null);
-        }
+        default -> new Scalars(type, validity, layout, buffer());
       };
     }
 
@@ -110,10 +97,8 @@ record BatchBody(RecordBatch header, byte[] bytes) {
         Layout layout, int rows, Nulls validity, ByteBuffer values) {
       var none = new Nulls(0, null);
       var ints =
-          new Scalars(
-              DataTypes.IntegerType, none, Layout.leaf(Layout.Kind.SIGNED, 4), values, null);
-      var longs =
-          new Scalars(DataTypes.LongType, none, Layout.leaf(Layout.Kind.SIGNED, 8), values, null);
+          new Scalars(DataTypes.IntegerType, none, Layout.leaf(Layout.Kind.SIGNED, 4), values);
+      var longs = new Scalars(DataTypes.LongType, none, Layout.leaf(Layout.Kind.SIGNED, 8), values);
       return new Nested(
           SparkTypes.INTERVAL,
           validity,

@@ -1,7 +1,6 @@
 package cached.spark;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import java.time.ZoneId;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -22,7 +21,11 @@ final class CachedScan implements Batch, SupportsReportStatistics {
 
   /** {@code where} may be empty, and {@code limit} null. */
   record Query(
-      CachedTable table, StructType columns, String where, Integer limit, ZoneId clockZone) {}
+      CachedTable table,
+      StructType columns,
+      String where,
+      Integer limit,
+      Map<String, String> options) {}
 
   private record Estimate(OptionalLong numRows, OptionalLong sizeInBytes) implements Statistics {}
 
@@ -44,7 +47,7 @@ final class CachedScan implements Batch, SupportsReportStatistics {
                 "uri",
                 settings.uri(),
                 "options",
-                settings.options(),
+                query.options,
                 "split_bytes",
                 settings.splitBytes(),
                 "columns",
@@ -95,8 +98,7 @@ final class CachedScan implements Batch, SupportsReportStatistics {
 
   @Override
   public PartitionReaderFactory createReaderFactory() {
-    return new PartitionScan.Factory(
-        query.table.settings().cluster(), query.columns, query.clockZone);
+    return new PartitionScan.Factory(query.table.settings().cluster(), query.columns);
   }
 
   @Override

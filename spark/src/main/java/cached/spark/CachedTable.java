@@ -2,9 +2,9 @@ package cached.spark;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import java.time.ZoneId;
-import java.time.ZoneOffset;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 import org.apache.spark.sql.connector.catalog.SupportsRead;
 import org.apache.spark.sql.connector.catalog.TableCapability;
 import org.apache.spark.sql.connector.read.ScanBuilder;
@@ -37,7 +37,7 @@ record CachedTable(Settings settings, Layout layout, StructType rowType, boolean
     DataType hint =
         declared == null && !isText && columns.holds(Layout.Kind.CLOCK)
             ? withInt96(settings, columns)
-            : declared;
+            : null;
     return new CachedTable(settings, columns, (StructType) SparkTypes.of(columns, hint), isText);
   }
 
@@ -63,13 +63,17 @@ record CachedTable(Settings settings, Layout layout, StructType rowType, boolean
   }
 
   /**
-   * The zone of clock times that Spark wants as instants: as in its own readers, the session's for
-   * text.
+   * Returns a query's options. Like Spark's own readers, it takes the session's zone for text and
+   * the JVM's for the rest.
    */
-  ZoneId clockZone() {
-    return isText
-        ? ZoneId.of(SQLConf.get().sessionLocalTimeZone(), ZoneId.SHORT_IDS).normalized()
-        : ZoneOffset.UTC;
+  Map<String, String> optionsNow() {
+    ZoneId zone =
+        isText
+            ? ZoneId.of(SQLConf.get().sessionLocalTimeZone(), ZoneId.SHORT_IDS)
+            : ZoneId.systemDefault();
+    var options = new TreeMap<>(settings.options());
+    options.putIfAbsent("timezone", zone.getId());
+    return options;
   }
 
   @Override

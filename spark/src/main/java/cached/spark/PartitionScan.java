@@ -2,7 +2,6 @@ package cached.spark;
 
 import java.io.IOException;
 import java.net.HttpURLConnection;
-import java.time.ZoneId;
 import java.util.Iterator;
 import java.util.Map;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -20,8 +19,7 @@ import org.apache.spark.sql.vectorized.ColumnarBatch;
  */
 final class PartitionScan implements PartitionReader<ColumnarBatch> {
 
-  record Factory(Cluster cluster, StructType columns, ZoneId clockZone)
-      implements PartitionReaderFactory {
+  record Factory(Cluster cluster, StructType columns) implements PartitionReaderFactory {
     @Override
     public boolean supportColumnarReads(InputPartition partition) {
       return true;
@@ -55,7 +53,7 @@ final class PartitionScan implements PartitionReader<ColumnarBatch> {
   private PartitionScan(Factory factory, Partition partition) {
     cluster = factory.cluster;
     splits = partition.splits().iterator();
-    stream = new ScanStream(factory.columns, factory.clockZone);
+    stream = new ScanStream(factory.columns);
   }
 
   @Override

@@ -1,7 +1,5 @@
 package cached.spark;
 
-import java.time.ZoneId;
-import java.time.ZoneOffset;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -21,7 +19,6 @@ final class Pushdown
   private static final int MAX_WHERE_CHARS = 256 << 10;
 
   private final CachedTable table;
-  private final ZoneId clockZone;
   private final List<Predicate> pushed = new ArrayList<>();
   private final StringBuilder where = new StringBuilder();
   private StructType columns;
@@ -29,13 +26,12 @@ final class Pushdown
 
   Pushdown(CachedTable table) {
     this.table = table;
-    clockZone = table.clockZone();
     columns = table.rowType();
   }
 
   @Override
   public Predicate[] pushPredicates(Predicate[] predicates) {
-    var writer = new Where(table.layout(), table.rowType(), clockZone.equals(ZoneOffset.UTC));
+    var writer = new Where(table.layout(), table.rowType());
     List<Predicate> left = new ArrayList<>();
     for (Predicate predicate : predicates) {
       Optional<String> condition =
@@ -74,6 +70,7 @@ final class Pushdown
 
   @Override
   public Scan build() {
-    return new CachedScan(new CachedScan.Query(table, columns, where.toString(), limit, clockZone));
+    return new CachedScan(
+        new CachedScan.Query(table, columns, where.toString(), limit, table.optionsNow()));
   }
 }

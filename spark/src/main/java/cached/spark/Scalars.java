@@ -4,10 +4,7 @@ import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.nio.ByteBuffer;
 import java.time.LocalTime;
-import java.time.ZoneId;
-import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
-import org.apache.spark.sql.catalyst.util.DateTimeUtils;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.Decimal;
 import org.apache.spark.unsafe.types.UTF8String;
@@ -21,16 +18,13 @@ final class Scalars extends ArrowArray {
   private final int width;
   private final int scale;
   private final ByteBuffer values;
-  private final ZoneId clockZone;
 
-  /** With a {@code clockZone}, clock times become instants. */
-  Scalars(DataType type, Nulls nulls, Layout layout, ByteBuffer values, ZoneId clockZone) {
+  Scalars(DataType type, Nulls nulls, Layout layout, ByteBuffer values) {
     super(type, nulls);
     kind = layout.kind();
     width = layout.width();
     scale = layout.scale();
     this.values = values;
-    this.clockZone = clockZone;
   }
 
   private long integer(int row) {
@@ -70,15 +64,12 @@ final class Scalars extends ArrowArray {
     if (kind != Layout.Kind.CLOCK && kind != Layout.Kind.INSTANT) {
       return value;
     }
-    if (scale != 6 && !isNullAt(row)) {
-      value =
-          scale == 9
-              ? Math.floorDiv(value, 1000)
-              : Math.multiplyExact(value, POWERS_OF_THOUSAND[2 - scale / 3]);
+    if (scale == 6 || isNullAt(row)) {
+      return value;
     }
-    return clockZone == null || isNullAt(row)
-        ? value
-        : DateTimeUtils.convertTz(value, clockZone, ZoneOffset.UTC);
+    return scale == 9
+        ? Math.floorDiv(value, 1000)
+        : Math.multiplyExact(value, POWERS_OF_THOUSAND[2 - scale / 3]);
   }
 
   @Override

@@ -7,7 +7,6 @@ import java.io.InputStream;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
-import java.time.ZoneId;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
@@ -31,16 +30,14 @@ final class ScanStream {
   private static final int MAX_BYTES = Integer.MAX_VALUE - 8;
 
   private final StructType types;
-  private final ZoneId clockZone;
   private final Map<Long, BatchBody> dictionaries = new HashMap<>();
   private InputStream in;
   private Layout columns;
   private byte[] buffer = new byte[0];
   private JsonNode figures;
 
-  ScanStream(StructType types, ZoneId clockZone) {
+  ScanStream(StructType types) {
     this.types = types;
-    this.clockZone = clockZone;
   }
 
   void open(InputStream stream) throws IOException {
@@ -73,7 +70,7 @@ final class ScanStream {
       }
     }
     var header = (RecordBatch) message.header(new RecordBatch());
-    var loader = new BatchBody(header, buffer).loader(dictionaries, clockZone);
+    var loader = new BatchBody(header, buffer).loader(dictionaries);
     var vectors = new ColumnVector[types.size()];
     for (int i = 0; i < vectors.length; i++) {
       vectors[i] = loader.next(columns.child(i), types.apply(i).dataType());

@@ -6,7 +6,6 @@ import java.net.URI;
 import java.net.URISyntaxException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.ZoneId;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
@@ -44,7 +43,6 @@ record Settings(String uri, Cluster cluster, long splitBytes, Map<String, String
     long splitBytes = positive(rest, "split_bytes", "64m", JavaUtils::byteStringAsBytes);
     // As Spark's own reader converts old dates; and the decimals that Spark holds in a long.
     rest.putIfAbsent("conversion", "spark");
-    rest.putIfAbsent("timezone", ZoneId.systemDefault().getId());
     rest.putIfAbsent("decimals", "narrow");
     return new Settings(uriOf(path), cluster, splitBytes, rest);
   }

@@ -109,6 +109,6 @@ final class SparkTypes {
     } else if (type instanceof MapType map) {
       return "map<" + declareType(map.keyType()) + ", " + declareType(map.valueType()) + ">";
     }
-    return type.catalogString();
+    return type.equals(DataTypes.TimestampType) ? "timestamptz" : type.catalogString();
   }
 }

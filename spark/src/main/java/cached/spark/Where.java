@@ -31,15 +31,10 @@ final class Where {
 
   private final Layout columns;
   private final StructType types;
-  private final boolean clocksAreUtc;
 
-  /**
-   * {@code clocksAreUtc} says that a clock time which Spark sees as an instant keeps its number.
-   */
-  Where(Layout columns, StructType types, boolean clocksAreUtc) {
+  Where(Layout columns, StructType types) {
     this.columns = columns;
     this.types = types;
-    this.clocksAreUtc = clocksAreUtc;
   }
 
   private record Column(String sql, Layout layout, DataType type) {}
@@ -163,10 +158,7 @@ final class Where {
           case FLOAT -> layout.width() > 2;
           case DECIMAL -> column.type instanceof DecimalType;
           case DATE -> layout.width() == 4;
-          case INSTANT -> layout.scale() <= 6;
-          case CLOCK ->
-              layout.scale() <= 6
-                  && (clocksAreUtc || column.type.equals(DataTypes.TimestampNTZType));
+          case INSTANT, CLOCK -> layout.scale() <= 6;
           default -> false;
         };
     if (!unchanged) {
