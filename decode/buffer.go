@@ -1,8 +1,6 @@
 package decode
 
 import (
-	"unsafe"
-
 	"github.com/cached/cached/internal/bitpack"
 	"github.com/cached/cached/internal/mem"
 )
@@ -62,11 +60,4 @@ func (b *buffer) free() {
 func newBitmap(bits int, alloc mem.Allocator) (bitpack.Bitmap, error) {
 	zeroed, err := mem.Zeroed(alloc, (bits+7)/8)
 	return bitpack.Bitmap{Bytes: zeroed}, err
-}
-
-// as views bytes as values. Arrow and Parquet are little-endian, as are the
-// processors that this runs on, and those also load from any address.
-func as[T any](bytes []byte) []T {
-	var zero T
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(bytes))), len(bytes)/int(unsafe.Sizeof(zero)))
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/cached/cached/internal/arraydata"
 	"github.com/cached/cached/internal/mem"
 	"github.com/cached/cached/internal/pageenc"
 	"github.com/cached/cached/internal/recipe"
@@ -30,7 +31,7 @@ func newByteArrays(leaf *recipe.Leaf, alloc mem.Allocator) byteArrays {
 	empty := buffer{alloc: alloc}
 	return byteArrays{
 		offsets: empty, data: empty, prefixes: empty, previous: empty,
-		text: isText(storageType(leaf.Type)), fixedLength: storedWidth(leaf),
+		text: isText(arraydata.Storage(leaf.Type)), fixedLength: storedWidth(leaf),
 	}
 }
 
@@ -45,7 +46,7 @@ func isText(t arrow.DataType) bool {
 func (a *byteArrays) count() int { return max(len(a.offsets.bytes)/offsetBytes-1, 0) }
 
 // bounds returns the count+1 offsets.
-func (a *byteArrays) bounds() []int32 { return as[int32](a.offsets.bytes) }
+func (a *byteArrays) bounds() []int32 { return arraydata.Cast[int32](a.offsets.bytes) }
 
 func (a *byteArrays) at(i int) []byte {
 	bounds := a.bounds()
@@ -62,7 +63,7 @@ func (a *byteArrays) grow(n int) ([]int32, error) {
 	if err != nil {
 		return nil, err
 	}
-	ends := as[int32](added)
+	ends := arraydata.Cast[int32](added)
 	if first {
 		ends[0], ends = int32(len(a.data.bytes)), ends[1:]
 	}
@@ -180,7 +181,7 @@ func (a *byteArrays) addDelta(ends []int32, body []byte) error {
 	if err != nil {
 		return err
 	}
-	prefixes := as[int32](scratch)
+	prefixes := arraydata.Cast[int32](scratch)
 	if body, err = pageenc.Delta(prefixes, body); err != nil {
 		return err
 	}

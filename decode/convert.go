@@ -4,6 +4,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/float16"
 
+	"github.com/cached/cached/internal/arraydata"
 	"github.com/cached/cached/internal/recipe"
 	"github.com/cached/cached/internal/simd"
 )
@@ -35,7 +36,7 @@ func storedWidth(leaf *recipe.Leaf) int {
 }
 
 func conversionOf(leaf *recipe.Leaf) (conversion, error) {
-	target, ok := storageType(leaf.Type).(arrow.FixedWidthDataType)
+	target, ok := arraydata.Storage(leaf.Type).(arrow.FixedWidthDataType)
 	if !ok || target.Bytes() <= 0 {
 		return conversion{}, cannotConvert(leaf)
 	}
@@ -56,7 +57,7 @@ func (c *conversion) toPrimitive(leaf *recipe.Leaf, target arrow.Type) bool {
 	case target == arrow.FIXED_SIZE_BINARY:
 		return c.width == c.storedWidth
 	case physical == recipe.Int96:
-		c.widen = func(dst, stored []byte) error { return leaf.ConvertInt96(as[int64](dst), stored) }
+		c.widen = func(dst, stored []byte) error { return leaf.ConvertInt96(arraydata.Cast[int64](dst), stored) }
 		return leaf.ConvertInt96 != nil && c.width == 8
 	case arrow.IsFloating(target):
 		return c.toFloat(leaf)
@@ -81,7 +82,7 @@ func (c *conversion) toInteger(leaf *recipe.Leaf) {
 		c.widen = resizer[uint64](c.width)
 	case c.width == 16:
 		c.widen = func(dst, stored []byte) error {
-			simd.Extend(as[simd.Uint128](dst), as[int64](stored))
+			simd.Extend(arraydata.Cast[simd.Uint128](dst), arraydata.Cast[int64](stored))
 			return nil
 		}
 	default:
@@ -113,12 +114,12 @@ func (c *conversion) addHooks(leaf *recipe.Leaf) bool {
 	switch {
 	case leaf.ConvertInt32 != nil:
 		c.adjust = func(values []byte) error {
-			leaf.ConvertInt32(as[int32](values))
+			leaf.ConvertInt32(arraydata.Cast[int32](values))
 			return nil
 		}
 		return c.width == 4
 	case leaf.ConvertInt64 != nil:
-		c.adjust = func(values []byte) error { return leaf.ConvertInt64(as[int64](values)) }
+		c.adjust = func(values []byte) error { return leaf.ConvertInt64(arraydata.Cast[int64](values)) }
 		return c.width == 8
 	default:
 		return true
@@ -152,8 +153,8 @@ func resizer[S storedInteger](width int) widener {
 }
 
 func cast[S, D number](dst, stored []byte) error {
-	in := as[S](stored)
-	out := as[D](dst)[:len(in)]
+	in := arraydata.Cast[S](stored)
+	out := arraydata.Cast[D](dst)[:len(in)]
 	for i, value := range in {
 		out[i] = D(value)
 	}
@@ -161,8 +162,8 @@ func cast[S, D number](dst, stored []byte) error {
 }
 
 func extend128[S storedInteger](dst, stored []byte) error {
-	in := as[S](stored)
-	out := as[pair](dst)[:len(in)]
+	in := arraydata.Cast[S](stored)
+	out := arraydata.Cast[pair](dst)[:len(in)]
 	for i, value := range in {
 		out[i] = pair{uint64(value), signWord(value)}
 	}
@@ -170,8 +171,8 @@ func extend128[S storedInteger](dst, stored []byte) error {
 }
 
 func extend256[S storedInteger](dst, stored []byte) error {
-	in := as[S](stored)
-	out := as[[4]uint64](dst)[:len(in)]
+	in := arraydata.Cast[S](stored)
+	out := arraydata.Cast[[4]uint64](dst)[:len(in)]
 	for i, value := range in {
 		sign := signWord(value)
 		out[i] = [4]uint64{uint64(value), sign, sign, sign}
@@ -183,8 +184,8 @@ func extend256[S storedInteger](dst, stored []byte) error {
 func signWord[S storedInteger](value S) uint64 { return uint64(int64(value>>31>>1) >> 32) }
 
 func fromFloat16[D float32 | float64](dst, stored []byte) error {
-	in := as[uint16](stored)
-	out := as[D](dst)[:len(in)]
+	in := arraydata.Cast[uint16](stored)
+	out := arraydata.Cast[D](dst)[:len(in)]
 	for i, half := range in {
 		if half&0x7c00 != 0 {
 			out[i] = D(float16.FromBits(half).Float32())

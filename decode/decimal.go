@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/cached/cached/internal/arraydata"
 	"github.com/cached/cached/internal/recipe"
 )
 
@@ -42,18 +43,18 @@ func fromBigEndian(dst []byte, width int, src []byte, stored int) error {
 	switch {
 	case stored <= 8 && width == 8:
 		// The last values may have fewer than the 8 bytes loaded after them.
-		out := as[int64](dst)
+		out := arraydata.Cast[int64](dst)
 		for ; done*stored+8 <= len(src); done++ {
 			out[done] = leadingBytes(src[done*stored:], stored)
 		}
 	case stored <= 8 && width == 16:
-		out := as[pair](dst)
+		out := arraydata.Cast[pair](dst)
 		for ; done*stored+8 <= len(src); done++ {
 			value := leadingBytes(src[done*stored:], stored)
 			out[done] = pair{uint64(value), signWord(value)}
 		}
 	case stored <= 16 && width == 16:
-		out := as[pair](dst)
+		out := arraydata.Cast[pair](dst)
 		for ; done < len(out); done++ {
 			value := src[done*stored:]
 			out[done] = pair{binary.BigEndian.Uint64(value[stored-8:]), uint64(leadingBytes(value, stored-8))}
@@ -102,13 +103,13 @@ func rescale(values []byte, width, digits int) {
 			factor *= 10
 		}
 		if width == 4 {
-			narrow := as[uint32](values)
+			narrow := arraydata.Cast[uint32](values)
 			for i := range narrow {
 				narrow[i] *= uint32(factor)
 			}
 			continue
 		}
-		for words := as[uint64](values); len(words) > 0; words = words[width/8:] {
+		for words := arraydata.Cast[uint64](values); len(words) > 0; words = words[width/8:] {
 			var carry uint64
 			for i, word := range words[:width/8] {
 				high, low := bits.Mul64(word, factor)

@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/cached/cached/internal/arraydata"
 	"github.com/cached/cached/internal/compact"
 	"github.com/cached/cached/internal/fault"
 	"github.com/cached/cached/internal/mem"
@@ -162,7 +163,7 @@ func slotBytes(t arrow.DataType) int64 {
 	if t == nil {
 		return 0
 	}
-	if buffers := storageType(t).Layout().Buffers; len(buffers) > 1 {
+	if buffers := arraydata.Storage(t).Layout().Buffers; len(buffers) > 1 {
 		return int64(max(buffers[1].ByteWidth, 1))
 	}
 	return 0

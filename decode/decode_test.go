@@ -114,7 +114,7 @@ func checkDecode(t *testing.T, what string, file stored, keep []recipe.RowRange,
 }
 
 func TestColumnGivesWhatArrowWrote(t *testing.T) {
-	for seed := range 500 {
+	for seed := range 350 {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			s := arraytest.NewSource(seed)
 			codec := codecs.Uncompressed

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/cached/cached/internal/arraydata"
 	"github.com/cached/cached/internal/mem"
 	"github.com/cached/cached/internal/simd"
 )
@@ -52,7 +53,7 @@ func (s *dictionarySink) setDictionary(body []byte, count int) error {
 }
 
 func (s *dictionarySink) add(enc encoding, body []byte, count int) (err error) {
-	dst := as[uint32](s.out[len(s.out):][:count*indexBytes])
+	dst := arraydata.Cast[uint32](s.out[len(s.out):][:count*indexBytes])
 	s.out = s.out[:len(s.out)+count*indexBytes]
 	if enc.usesDictionary() {
 		return s.indices.each(body, count, s.stored, func(indices []uint32) bool {
@@ -96,7 +97,7 @@ func (s *dictionarySink) intern(value []byte) (uint32, error) {
 
 // find returns the table's slot for a value: the one that has it, or a free one.
 func (s *dictionarySink) find(value []byte) *uint32 {
-	table := as[uint32](s.table.bytes)
+	table := arraydata.Cast[uint32](s.table.bytes)
 	for at := maphash.Bytes(s.seed, value); ; at++ {
 		slot := &table[at&uint64(len(table)-1)]
 		if *slot == 0 || bytes.Equal(s.values.at(int(*slot-1)), value) {

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"github.com/cached/cached/internal/arraydata"
 	"github.com/cached/cached/internal/codec"
 	"github.com/cached/cached/internal/mem"
 	"github.com/cached/cached/internal/pageenc"
@@ -116,9 +117,9 @@ func (s *fixedSink) storedValues(dst []byte, enc encoding, body []byte) (stored 
 	case enc == byteStreamSplit:
 		err = pageenc.Unsplit(stored, body, s.storedWidth)
 	case enc == deltaPacked && s.physical == recipe.Int32:
-		_, err = pageenc.Delta(as[int32](stored), body)
+		_, err = pageenc.Delta(arraydata.Cast[int32](stored), body)
 	case enc == deltaPacked && s.physical == recipe.Int64:
-		_, err = pageenc.Delta(as[int64](stored), body)
+		_, err = pageenc.Delta(arraydata.Cast[int64](stored), body)
 	default:
 		err = enc.misplaced("values of this type")
 	}

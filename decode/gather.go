@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
+	"github.com/cached/cached/internal/arraydata"
 	"github.com/cached/cached/internal/bitpack"
 	"github.com/cached/cached/internal/simd"
 )
@@ -31,13 +32,13 @@ func spread(values []byte, width int, valid validity) {
 	case 1:
 		spreadValues(values, valid)
 	case 2:
-		spreadValues(as[uint16](values), valid)
+		spreadValues(arraydata.Cast[uint16](values), valid)
 	case 4:
-		spreadValues(as[uint32](values), valid)
+		spreadValues(arraydata.Cast[uint32](values), valid)
 	case 8:
-		spreadValues(as[uint64](values), valid)
+		spreadValues(arraydata.Cast[uint64](values), valid)
 	case 16:
-		spreadValues(as[pair](values), valid)
+		spreadValues(arraydata.Cast[pair](values), valid)
 	default:
 		spreadBytes(values, width, valid)
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/cached/cached/internal/arraydata"
 	"github.com/cached/cached/internal/compact"
 	"github.com/cached/cached/internal/fault"
 	"github.com/cached/cached/internal/recipe"
@@ -122,11 +123,11 @@ func (a *assembler) build(node *recipe.Node, in scope, nullable bool) (arrow.Arr
 		leaf.values = nil
 		return finishLeaf(node.Type, values, valid, nullable)
 	}
-	if !nullable && storageType(node.Type).ID() != arrow.FIXED_SIZE_LIST {
+	if !nullable && arraydata.Storage(node.Type).ID() != arrow.FIXED_SIZE_LIST {
 		valid = validity{slots: valid.slots} // as in finishLeaf
 	}
 	if node.Kind == recipe.KindStruct {
-		children, err := a.members(node, storageType(node.Type), in)
+		children, err := a.members(node, arraydata.Storage(node.Type), in)
 		return newData(node.Type, valid, nil, children), err
 	}
 	return a.list(node, leaf.levels, in, valid)
@@ -155,17 +156,17 @@ func (a *assembler) list(node *recipe.Node, levels *nestedLevels, in scope, vali
 		return nil, err
 	}
 	inner := scope{rep: byte(node.Rep), def: byte(node.ElementDef)}
-	if inner.slots, err = levels.listOffsets(as[int32](offsets), in, inner); err != nil {
+	if inner.slots, err = levels.listOffsets(arraydata.Cast[int32](offsets), in, inner); err != nil {
 		return nil, err
 	}
 	elements, err := a.elements(node, inner)
 	if err != nil {
 		return nil, err
 	}
-	switch t := storageType(node.Type).(type) {
+	switch t := arraydata.Storage(node.Type).(type) {
 	case *arrow.FixedSizeListType:
 		defer a.alloc.Free(offsets)
-		elements, err = a.padLists(elements, as[int32](offsets), t.Len(), valid)
+		elements, err = a.padLists(elements, arraydata.Cast[int32](offsets), t.Len(), valid)
 		if err != nil {
 			return nil, err
 		}
@@ -183,7 +184,7 @@ func (a *assembler) list(node *recipe.Node, levels *nestedLevels, in scope, vali
 
 // elements builds a list's elements or a map's entries.
 func (a *assembler) elements(node *recipe.Node, in scope) (arrow.ArrayData, error) {
-	parent := storageType(node.Type)
+	parent := arraydata.Storage(node.Type)
 	mapType, isMap := parent.(*arrow.MapType)
 	if isMap {
 		parent = mapType.Elem()
@@ -225,7 +226,7 @@ func (a *assembler) padLists(elements arrow.ArrayData, offsets []int32, size int
 	if err != nil {
 		return nil, err
 	}
-	indices := as[int32](scratch)[:0]
+	indices := arraydata.Cast[int32](scratch)[:0]
 	for i := range valid.slots {
 		for k := range size {
 			index := int32(elements.Len())

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"github.com/cached/cached/internal/arraydata"
 	"github.com/cached/cached/internal/mem"
 	"github.com/cached/cached/internal/simd"
 )
@@ -48,7 +49,7 @@ func (s *offsetsSink) add(enc encoding, body []byte, count int) error {
 		return err
 	}
 	s.waiting += count
-	dst := as[uint32](s.out.offsets.bytes)[s.out.count()+1-count:]
+	dst := arraydata.Cast[uint32](s.out.offsets.bytes)[s.out.count()+1-count:]
 	return s.indices.each(body, count, s.dictionary.count(), func(indices []uint32) bool {
 		if int(simd.Max(indices)) >= s.dictionary.count() {
 			return false
@@ -87,7 +88,7 @@ func (s *offsetsSink) expand() error {
 	bounds, entries := s.dictionary.bounds(), s.dictionary.data.bytes
 	switch length := s.longest; {
 	case length == s.shortest && length <= 2 && length > 0: // flags and codes
-		simd.Gather(data[start:], entries, length, as[uint32](s.out.offsets.bytes)[first:])
+		simd.Gather(data[start:], entries, length, arraydata.Cast[uint32](s.out.offsets.bytes)[first:])
 		simd.Sequence(held, int32(start+length), int32(length))
 	case length <= simd.ShortEntry:
 		simd.ExpandShort(held, data, start, bounds, entries)

@@ -5,6 +5,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/cached/cached/internal/arraydata"
 	"github.com/cached/cached/internal/fault"
 	"github.com/cached/cached/internal/mem"
 	"github.com/cached/cached/internal/pageenc"
@@ -39,18 +40,11 @@ const (
 	dictionaryLayout
 )
 
-func storageType(t arrow.DataType) arrow.DataType {
-	if extension, ok := t.(arrow.ExtensionType); ok {
-		return extension.StorageType()
-	}
-	return t
-}
-
 func layoutOf(t arrow.DataType) layout {
 	if t == nil {
 		return nullLayout
 	}
-	switch storageType(t).ID() {
+	switch arraydata.Storage(t).ID() {
 	case arrow.NULL:
 		return nullLayout
 	case arrow.BOOL:

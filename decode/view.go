@@ -3,6 +3,7 @@ package decode
 import (
 	"encoding/binary"
 
+	"github.com/cached/cached/internal/arraydata"
 	"github.com/cached/cached/internal/mem"
 )
 
@@ -43,7 +44,7 @@ func (s *viewSink) setDictionary(body []byte, count int) error {
 	if err != nil {
 		return err
 	}
-	s.longDictionary = makeViews(as[pair](views), &s.dictionary, 0)
+	s.longDictionary = makeViews(arraydata.Cast[pair](views), &s.dictionary, 0)
 	return nil
 }
 
@@ -62,7 +63,7 @@ func (s *viewSink) add(enc encoding, body []byte, count int) error {
 	if s.longDictionary {
 		bufferIndex = 1
 	}
-	if makeViews(as[pair](dst), &s.literals, bufferIndex) {
+	if makeViews(arraydata.Cast[pair](dst), &s.literals, bufferIndex) {
 		s.longLiterals = true
 	} else {
 		s.literals.data.truncate(start)

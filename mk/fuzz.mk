@@ -13,3 +13,9 @@ fuzz: ## Run every fuzz target for FUZZTIME; FUZZ=regexp picks some
 			echo "== $$package $$target"; \
 			$(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $(FUZZ_ARGS) "$$package" </dev/null || status=1; \
 		done; exit $$status; }
+
+# Processors without AVX2, ARM among them, run other code in these packages.
+.PHONY: test-portable
+test-slow: test-portable
+test-portable: ## Test the decoders, filters and compaction without their assembly
+	GODEBUG=cpu.avx2=off $(GO) test -count=1 ./decode ./predicate $(addprefix ./internal/,bitpack codec compact pageenc)

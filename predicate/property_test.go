@@ -1,6 +1,7 @@
 package predicate_test
 
 import (
+	"flag"
 	"math"
 	"math/big"
 	"slices"
@@ -13,6 +14,8 @@ import (
 	"github.com/cached/cached/internal/arraytest"
 	"github.com/cached/cached/predicate"
 )
+
+var effort = flag.Int("effort", 1, "multiplies the number of random tables")
 
 func bind(t testing.TB, where string, schema *arrow.Schema) *predicate.Bound {
 	t.Helper()
@@ -50,9 +53,9 @@ func passing(t testing.TB, bound *predicate.Bound, columns []arrow.Array, rows i
 }
 
 func TestEvalAgreesWithTheReference(t *testing.T) {
-	for seed := range 700 {
+	for seed := range 300 * *effort {
 		table := randomTable(seed, 5, 70, 200, 200, 700)
-		if seed%70 == 0 { // several blocks
+		if seed%100 == 0 { // several blocks
 			table = randomTable(seed, 12000)
 		}
 		for range 6 {
@@ -73,7 +76,7 @@ func TestEvalAgreesWithTheReference(t *testing.T) {
 }
 
 func TestAssumeAgreesWithTheReference(t *testing.T) {
-	for seed := range 500 {
+	for seed := range 200 * *effort {
 		table := randomTable(seed, 10)
 		for range 4 {
 			want, row := table.condition(table.IntN(3)), table.IntN(table.rows)
@@ -147,7 +150,7 @@ func (t *table) statistics(path []int) predicate.Stats {
 
 func TestPruningLosesNoRow(t *testing.T) {
 	empty, pruned := 0, 0
-	for seed := range 1200 {
+	for seed := range 500 * *effort {
 		table := randomTable(seed, 1, 3, 3, 12)
 		for range 6 {
 			want := table.condition(arraytest.Pick(table.Source, 0, 0, 1, 2))

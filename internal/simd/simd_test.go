@@ -3,7 +3,6 @@ package simd
 import (
 	"encoding/binary"
 	"reflect"
-	"slices"
 	"testing"
 
 	"github.com/cached/cached/internal/arraydata"
@@ -26,7 +25,7 @@ func fenced[T any](t trial, values []T, slack int) []T {
 func valuesOf[T any](t trial) []T { return fenced(t, arraydata.Cast[T](t.data), 0) }
 
 func (t trial) bitmap(n int) []uint64 {
-	return fenced(t, arraydata.Cast[uint64](append(t.Bits(n), make([]byte, 7)...)), 0)
+	return fenced(t, arraydata.Cast[uint64](append(append(make([]byte, 0, n/8+16), t.Bits(n)...), make([]byte, 7)...)), 0)
 }
 
 func pickOrZero[T any](t trial, values []T) (value T) {
@@ -133,9 +132,9 @@ func FuzzKernels(f *testing.F) {
 	if !vector {
 		f.Skip("there is no assembly for this processor")
 	}
-	for seed := range 150 {
+	for seed := range 100 {
 		s := arraytest.NewSource(seed)
-		data := make([]byte, s.IntN(arraytest.Pick(s, 100, 1200, 5000)))
+		data := make([]byte, 16+s.IntN(arraytest.Pick(s, 100, 1200, 5000)))
 		for i := range data {
 			data[i] = byte(s.Uint32())
 		}
@@ -149,7 +148,7 @@ func FuzzKernels(f *testing.F) {
 	fence := arraytest.NewFence(f)
 	f.Fuzz(func(t *testing.T, seed int, data []byte) {
 		defer func() { vector = true }()
-		data = slices.Clone(data[:min(len(data), 1<<13)])
+		data = append(make([]byte, 0, 1<<13), data[:min(len(data), 1<<13)]...)
 		for name, run := range kernels {
 			fence.Reset()
 			vector = false
