@@ -148,11 +148,36 @@ func TestCallersShareARequestOnlyWhileItIsFresh(t *testing.T) {
 	now = now.Add(Freshness)
 	later, err := c.Ask(uri)(t.Context())
 	check(err)
+	if last, _ := c.Last(uri); last.Object != later.Object || last.Age != 0 {
+		t.Errorf("the last version is %+v", last)
+	}
 	write("a", "only the older request sees this")
 	close(gate)
 	_, err = second(t.Context())
 	check(err)
-	if last, _ := c.Last(uri); origin.Counts().Heads != 2 || last.Object != later.Object || last.Age != 0 {
-		t.Errorf("after %+v the last version is %+v", origin.Counts(), last)
+	if last, known := c.Last(uri); origin.Counts().Heads != 2 || known {
+		t.Errorf("after %+v and answers that disagree, the last version is %+v", origin.Counts(), last)
+	}
+}
+
+func TestOneListingRefreshesAllItsFiles(t *testing.T) {
+	origin, _ := startOrigin(t)
+	c := newCatalog(t, origin, "s3://lake")
+	now := time.Now()
+	c.now = func() time.Time { return now }
+	_, err := c.List(t.Context(), "lake", store.ListRequest{MaxKeys: 1000})
+	check(err)
+	for range 2 {
+		for _, key := range keys {
+			c.Refresh("s3://lake/" + key)
+			c.tasks.Wait()
+			if last, _ := c.Last("s3://lake/" + key); last.Age != 0 {
+				t.Errorf("%s is %s old", key, last.Age)
+			}
+		}
+		now = now.Add(Freshness * 3 / 4)
+	}
+	if counts := origin.Counts(); counts.Heads != 1 || counts.Lists != 2 {
+		t.Errorf("took %+v", counts)
 	}
 }

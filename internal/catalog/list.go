@@ -71,7 +71,7 @@ func (c *Catalog) ProbeBucket(ctx context.Context, bucket string) error {
 		return err
 	}
 	first := slices.IndexFunc(c.buckets[bucket], func(b branch) bool { return b.folder })
-	_, err := c.page(ctx, store.ListRequest{Folder: scheme + bucket + "/", Prefix: c.buckets[bucket][first].name, MaxKeys: 1})
+	_, err := c.askPage(store.ListRequest{Folder: scheme + bucket + "/", Prefix: c.buckets[bucket][first].name, MaxKeys: 1})(ctx)
 	return err
 }
 
@@ -91,21 +91,22 @@ func (c *Catalog) List(ctx context.Context, bucket string, request store.ListReq
 
 func count(page store.Page) int { return len(page.Objects) + len(page.Prefixes) }
 
-// page shares its answer, which callers must not change.
-func (c *Catalog) page(ctx context.Context, request store.ListRequest) (store.Page, error) {
+// askPage shares its answer, which callers must not change.
+func (c *Catalog) askPage(request store.ListRequest) func(context.Context) (store.Page, error) {
 	return c.pages.join(c, request, func(asked time.Time) (store.Page, error) {
 		page, err := c.store.ListPage(c.background, request)
+		from := &listing{request: request}
 		for _, object := range page.Objects {
-			c.note(object.URI, &Version{Object: object}, asked)
+			c.note(object.URI, &Version{Object: object}, asked, from)
 		}
 		return page, err
-	})(ctx)
+	})
 }
 
 // listInside passes on the store's own pages and tokens.
 func (c *Catalog) listInside(ctx context.Context, request store.ListRequest) (store.Page, error) {
 	for range maxEmptyPages {
-		page, err := c.page(ctx, request)
+		page, err := c.askPage(request)(ctx)
 		// Some stores give the common prefix that a listing starts after.
 		page.Prefixes = slices.DeleteFunc(slices.Clone(page.Prefixes), func(uri string) bool { return uri == request.Folder+request.StartAfter })
 		if err != nil || count(page) > 0 || page.Next == "" {

@@ -30,10 +30,20 @@ type Version struct {
 	Age time.Duration
 }
 
-// known has no Version once the object is found to be gone or changed.
+// known has no Version if the object is gone, or its version in doubt.
 type known struct {
 	*Version
-	asked time.Time
+	asked, answered time.Time
+	// from is set if a listing showed it.
+	from *listing
+}
+
+// A listing is a page that could be asked for again. Catalog.mu guards it.
+type listing struct {
+	request store.ListRequest
+	// aging is the last of its objects that needed a refresh, and when.
+	aging string
+	when  time.Time
 }
 
 // Catalog is safe for concurrent use.
@@ -81,9 +91,9 @@ func (c *Catalog) Ask(uri string) func(context.Context) (Version, error) {
 		object, metadata, err := c.store.Head(c.background, uri)
 		version := Version{Object: object, Metadata: metadata}
 		if err == nil {
-			c.note(uri, &version, asked)
+			c.note(uri, &version, asked, nil)
 		} else if fault.Is(err, fault.NotFound) || fault.Is(err, fault.Forbidden) {
-			c.note(uri, nil, asked)
+			c.note(uri, nil, asked, nil)
 		}
 		return version, err
 	})
@@ -100,30 +110,52 @@ func (c *Catalog) Last(uri string) (Version, bool) {
 	return Version{Object: last.Object, Metadata: last.Metadata, Age: c.now().Sub(last.asked)}, true
 }
 
-// Forget notes that a read has found uri changed, which no answer under way can be trusted to show.
-func (c *Catalog) Forget(uri string) {
-	c.note(uri, nil, c.now())
-	c.heads.detach(uri)
+// Refresh starts to confirm uri's version if it is past half its freshness, so
+// that a busy reader never waits for the store. When a reader is going through
+// the files of a listing, one more listing confirms them all.
+func (c *Catalog) Refresh(uri string) {
+	now := c.now()
+	c.mu.Lock()
+	last, _ := c.known.Get(uri)
+	due, relist := last.Version != nil && now.Sub(last.asked) > Freshness/2, false
+	if l := last.from; due && l != nil {
+		relist = l.aging != uri && now.Sub(l.when) < Freshness
+		l.aging, l.when = uri, now
+	}
+	c.mu.Unlock()
+	if relist {
+		c.askPage(last.from.request)
+	} else if due {
+		c.Ask(uri)
+	}
 }
 
-// note goes by when the store was asked, since answers can overtake each other.
-func (c *Catalog) note(uri string, version *Version, asked time.Time) {
+// Forget notes that a read has found uri changed.
+func (c *Catalog) Forget(uri string) { c.note(uri, nil, c.now(), nil) }
+
+// note believes neither of two requests that overlap and disagree, since the
+// store may have taken them in either order.
+func (c *Catalog) note(uri string, version *Version, asked time.Time, from *listing) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	last, _ := c.known.Get(uri)
-	if asked.Before(last.asked) {
-		return
+	if version != nil && last.Version != nil && last.Object == version.Object {
+		if version.Metadata == nil {
+			version.Metadata = last.Metadata
+		}
+		if asked.Before(last.asked) {
+			asked = last.asked
+		}
+	} else if c.heads.detach(uri); asked.Before(last.answered) {
+		version = nil
 	}
 	weight := knownOverhead + len(uri)
 	if version != nil {
-		if version.Metadata == nil && last.Version != nil && last.Object == version.Object {
-			version.Metadata = last.Metadata
-		}
 		for name, values := range version.Metadata {
 			for _, value := range values {
 				weight += knownOverhead/4 + len(name) + len(value)
 			}
 		}
 	}
-	c.known.Put(uri, known{version, asked}, weight)
+	c.known.Put(uri, known{version, asked, c.now(), from}, weight)
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/cached/cached/internal/cpu"
 	"github.com/cached/cached/internal/fault"
@@ -144,6 +145,28 @@ func cut(run []Piece, size int64) [][]Piece {
 	return slices.DeleteFunc(requests, func(request []Piece) bool { return len(request) == 0 })
 }
 
+// prepareMemory touches a request's buffers while it waits for its first byte:
+// new pages cost more than receiving into them. The result ends that work.
+func prepareMemory(request []Piece) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	// The delay lets the other requests of a scan go out first.
+	timer := time.AfterFunc(time.Millisecond, func() {
+		defer close(done)
+		_ = cpu.Do(ctx, func() error {
+			for _, piece := range request {
+				prefault(piece.Into)
+			}
+			return nil
+		})
+	})
+	return func() {
+		if cancel(); !timer.Stop() {
+			<-done
+		}
+	}
+}
+
 // scatter fills the pieces of one request.
 func scatter(ctx context.Context, from *store.Store, object store.Object, request []Piece) error {
 	if !object.Remote() && len(request) == 1 {
@@ -159,7 +182,9 @@ func scatter(ctx context.Context, from *store.Store, object store.Object, reques
 		return context.Cause(ctx)
 	}
 	at := request[0].Offset
+	prepared := prepareMemory(request)
 	body, err := from.Open(ctx, object, at, request[len(request)-1].end()-at)
+	prepared()
 	if err != nil {
 		return err
 	}

@@ -77,11 +77,13 @@ func (s *Server) settle(r *http.Request, uri string) (*reply, error) {
 	versions := s.config.Catalog
 	last, known := versions.Last(uri)
 	known = known && r.Method == http.MethodGet
-	if known && mayRelyOn(r, last) {
-		if last.Age > catalog.Freshness/2 && last.Age < catalog.Freshness {
-			versions.Ask(uri) // so that a busy reader never has to wait for the store
+	if known && mayAnswer(r, last) {
+		if hasTag(r.Header.Values("If-Match"), last.ETag) {
+			return s.open(r, last)
 		}
-		return s.open(r, last)
+		if versions.Refresh(uri); last.Age < catalog.Freshness {
+			return s.open(r, last)
+		}
 	}
 	await := versions.Ask(uri)
 	// Objects seldom change, so the read begins while the store is asked.
@@ -101,16 +103,11 @@ func (s *Server) settle(r *http.Request, uri string) (*reply, error) {
 	return s.open(r, current)
 }
 
-// mayRelyOn reports whether a GET can do without asking the store. A client may
-// know of a newer version than we do, so only the store can refuse it.
-func mayRelyOn(r *http.Request, version catalog.Version) bool {
-	switch status, _ := choose(r.Header, version.Object); {
-	case status >= http.StatusBadRequest, status == http.StatusOK && version.Metadata == nil:
-		return false
-	case hasTag(r.Header.Values("If-Match"), version.ETag):
-		return true
-	}
-	return version.Age < catalog.Freshness
+// mayAnswer reports whether what is known of a version is enough for a GET. A
+// client may know of a newer one than we do, so only the store can refuse it.
+func mayAnswer(r *http.Request, version catalog.Version) bool {
+	status, _ := choose(r.Header, version.Object)
+	return status < http.StatusBadRequest && (status != http.StatusOK || version.Metadata != nil)
 }
 
 func (s *Server) open(r *http.Request, version catalog.Version) (_ *reply, err error) {
