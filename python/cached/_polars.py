@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import time
 from collections.abc import Iterator
 
 import polars as pl
@@ -12,10 +13,13 @@ from cached import _polars_filter
 from cached._bound import BoundTable, no_rows
 from cached._table import Table
 
+_GATHER_ROWS = 100_000
+_GATHER_SECONDS = 0.05
+
 
 def lazy_frame(table: Table) -> pl.LazyFrame:
     bound = BoundTable(table)
-    return register_io_source(functools.partial(_frames, bound), schema=_frame(no_rows(bound.schema)).schema)
+    return register_io_source(functools.partial(_frames, bound), schema=pl.DataFrame(no_rows(bound.schema)).schema)
 
 
 def _frames(
@@ -24,16 +28,19 @@ def _frames(
     """Polars applies neither the predicate nor the limit again, and its limit counts rows before the predicate."""
     names = bound.schema.names if columns is None else columns
     where = _polars_filter.implied_by(predicate, bound.schema) if predicate is not None and limit is None else None
-    empty = True
     with contextlib.closing(bound.batches(names, where, limit)) as batches:
-        for batch in batches:
-            empty = False
-            yield _frame(batch) if predicate is None else _frame(batch).filter(predicate)
-    if empty:
-        yield _frame(no_rows(bound.project(names)))
+        for frame in _gathered(batches, bound.project(names)):
+            yield frame if predicate is None else frame.filter(predicate)
 
 
-def _frame(rows: pa.RecordBatch) -> pl.DataFrame:
-    frame = pl.from_arrow(rows, rechunk=False)
-    assert isinstance(frame, pl.DataFrame)
-    return frame
+def _gathered(batches: Iterator[pa.RecordBatch], schema: pa.Schema) -> Iterator[pl.DataFrame]:
+    """Join small batches that come close together, since each frame has a fixed cost. Yields at least one frame."""
+    waiting: list[pl.DataFrame] = []
+    rows, deadline = 0, time.monotonic() + _GATHER_SECONDS
+    for batch in batches:
+        waiting.append(pl.DataFrame(batch))
+        rows += len(batch)
+        if rows >= _GATHER_ROWS or time.monotonic() > deadline:
+            yield pl.concat(waiting, rechunk=False)
+            waiting, rows, deadline = [], 0, time.monotonic() + _GATHER_SECONDS
+    yield pl.concat(waiting, rechunk=False) if waiting else pl.DataFrame(no_rows(schema))
