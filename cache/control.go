@@ -139,26 +139,36 @@ func (p Placement) AddTo(total *Resident) {
 }
 
 // Each visits every entry, except those of versions that are known to have been
-// replaced. visit must not call the cache.
+// replaced. It lets scans go on between steps, so it is not a snapshot.
 func (c *Cache) Each(visit func(Placement)) {
+	var found []Placement
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	for uri, entries := range c.files {
 		shown := store.Redact(uri)
 		for _, e := range entries {
 			if !c.superseded(uri, digest(e.key.Version)) {
-				visit(Placement{
+				found = append(found, Placement{
 					URI: shown, Table: e.column.table.Name, Label: e.label, Kind: e.key.Kind, Bytes: e.size,
 					Pinned: e.class == pinned, Parsed: e.parsed,
 				})
 			}
 		}
+		c.mu.Unlock()
+		for _, entry := range found {
+			visit(entry)
+		}
+		found = found[:0]
+		c.mu.Lock()
 	}
+	c.mu.Unlock()
 	if c.disk == nil {
 		return
 	}
 	c.disk.Each(func(d disk.Description, size int64) {
-		if !c.superseded(d.URI, d.Version) {
+		c.mu.Lock()
+		old := c.superseded(d.URI, d.Version)
+		c.mu.Unlock()
+		if !old {
 			visit(Placement{URI: d.URI, Table: d.Table, Label: Label{Column: d.Column, Part: d.Part}, Kind: Kind(d.Kind), Bytes: size, OnDisk: true})
 		}
 	})

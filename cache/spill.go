@@ -53,7 +53,7 @@ func (c *Cache) openDisk(config DiskConfig, tune func(*disk.Config)) (err error)
 	c.active, c.backlogLimit = map[*write]struct{}{}, 24<<20+c.budget/32
 	settings := disk.Config{
 		Dir: config.Dir, Limit: config.Limit, Logger: config.Logger,
-		// An index entry takes about 120 bytes of heap: 3% of a large budget.
+		// An index entry takes about 200 bytes of heap: 5% of a large budget.
 		MaxEntries: int(max(250_000, c.budget>>12)),
 		Found:      c.foundOnDisk,
 	}

@@ -18,8 +18,8 @@ GROUP_ROWS = 16
 
 
 def run(bench: Bench) -> None:
-    # The chunks in a file's last 64 KiB share one entry, hence the spare files.
-    files = 1 + int(1.25 * FULL_ENTRIES * bench.rows / FULL_ROWS / (COLUMNS * GROUPS))
+
+    files = 1 + int(FULL_ENTRIES * bench.rows / FULL_ROWS / (COLUMNS * GROUPS))
     table = pa.table({f"c{n}": np.arange(GROUPS * GROUP_ROWS) + n for n in range(COLUMNS)})
 
     def write(folder: Path) -> None:

@@ -202,15 +202,18 @@ func (s *Store) Unpin(match func(Description) bool) {
 	}
 }
 
-// Each visits the entries whose content is known. visit must not call the store.
+// Each visits the entries whose content is known, holding no lock meanwhile.
 func (s *Store) Each(visit func(d Description, size int64)) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	for _, it := range s.index.items {
 		if it.described {
-			visit(it.description(), it.size)
+			description, size := it.description(), it.size
+			s.mu.Unlock()
+			visit(description, size)
+			s.mu.Lock()
 		}
 	}
+	s.mu.Unlock()
 }
 
 // Groups returns the bytes that each column takes.
