@@ -2,12 +2,15 @@ package textencode
 
 import (
 	"bytes"
+	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/cached/cached/cache"
 	"github.com/cached/cached/internal/sample"
@@ -46,7 +49,12 @@ func lineitem(b *testing.B) map[string][]byte {
 		objects = append(objects, "{"+strings.Join(fields, ",")+"}\n"...)
 	}
 	_, rows, _ := bytes.Cut(plain, []byte("\n"))
-	return map[string][]byte{"plain.csv": plain, "quoted.csv": quoted, "objects.jsonl": objects, "000000_0": bytes.ReplaceAll(rows, []byte(","), []byte{1})}
+	measures := []byte("at,value,sparse,flag\n")
+	for rng := rand.New(rand.NewPCG(1, 1)); len(measures) < len(plain); {
+		at := time.UnixMilli(rng.Int64N(2e12)).UTC().Format("2006-01-02T15:04:05.000Z")
+		measures = fmt.Appendf(measures, "%s,%v,%s,%v\n", at, rng.NormFloat64(), []string{"", "12"}[rng.IntN(2)], rng.IntN(2) == 0)
+	}
+	return map[string][]byte{"measures.csv": measures, "plain.csv": plain, "quoted.csv": quoted, "objects.jsonl": objects, "000000_0": bytes.ReplaceAll(rows, []byte(","), []byte{1})}
 }
 
 // BenchmarkCold reports the CPU time of a survey, and of parsing and caching every column.

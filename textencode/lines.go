@@ -231,8 +231,8 @@ func (l lineFramer) readingsAt(w *window, after int64) ([]int64, error) {
 		return nil, err
 	}
 	rest, err := l.oneRecord(w, line, true)
-	if rest.Broken != nil {
-		return []int64{line}, err
+	if rest.Broken != nil || fault.Is(err, fault.TooLarge) {
+		return []int64{line}, nil
 	}
 	return []int64{line, rest.Next}, err
 }

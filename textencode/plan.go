@@ -2,7 +2,6 @@ package textencode
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -43,8 +42,10 @@ type need struct {
 	position, column int
 	field            arrow.Field
 	filter           bool
-	// name tells the chunk from one in another layout.
-	name string
+	// name stands for the values, in any layout.
+	name   string
+	layout layout
+	others []layout
 }
 
 func (f *file) plan(query format.Query) (*plan, error) {
@@ -68,18 +69,10 @@ func (f *file) plan(query format.Query) (*plan, error) {
 	p.sliceBytes = cmp.Or(f.options.sliceBytes, f.sliceBytes())
 	decisions := []string{f.options.digest, strconv.FormatInt(p.sliceBytes, 10)}
 	for _, c := range p.columns {
-		decisions = append(decisions, c.Name, mapLeaves(c.Type, widened).String())
+		decisions = append(decisions, c.Name, mapLeaves(c.Type, defaultLayout).String())
 	}
 	p.prefix = "text/" + digestOf(decisions...) + "/"
 	return p, err
-}
-
-// widened undoes decimals=narrow, which changes no value.
-func widened(t arrow.DataType) arrow.DataType {
-	if narrow, ok := t.(*arrow.Decimal64Type); ok {
-		return &arrow.Decimal128Type{Precision: narrow.Precision, Scale: narrow.Scale}
-	}
-	return t
 }
 
 // fit finds the table's columns in the file. Text is parsed straight into the
@@ -112,7 +105,8 @@ func (p *plan) fit() error {
 				field.Name, p.columns[i].Type, field.Type)
 		}
 		if _, filter := slices.BinarySearch(filters, position); wanted && present {
-			p.needs = append(p.needs, need{position, i, field, filter, strconv.Itoa(i) + "/" + digestOf(field.Type.String(), field.Type.Fingerprint())})
+			name := strconv.Itoa(i) + "/" + layoutOf(mapLeaves(field.Type, defaultLayout)).name
+			p.needs = append(p.needs, need{position, i, field, filter, name, layoutOf(field.Type), otherLayouts(field.Type)})
 		} else if wanted {
 			p.absent = append(p.absent, position)
 		}
@@ -167,7 +161,11 @@ func (p *plan) lengthOf(slice int64) int64 {
 }
 
 func (p *plan) key(kind cache.Kind, slice int64, name string) cache.Key {
-	return p.keys.Named(kind, fmt.Sprintf("%s%d/%s", p.prefix, slice, name))
+	return p.keys.Named(kind, p.prefix+strconv.FormatInt(slice, 10)+"/"+name)
+}
+
+func (p *plan) chunkKey(slice int64, n need, l layout) cache.Key {
+	return p.key(cache.Decoded, slice, strconv.Itoa(n.column)+"/"+l.name)
 }
 
 func (p *plan) indexWant(slice int64) cache.Want {
@@ -183,8 +181,8 @@ func (p *plan) offsetsWant(slice int64) source.Column {
 	return source.Column{Want: want, Type: arrow.PrimitiveTypes.Uint32}
 }
 
-func (p *plan) chunkWant(slice int64, n need) source.Column {
+func (p *plan) chunkWant(slice int64, n need, l layout) source.Column {
 	stored := float64(p.lengthOf(slice)) * float64(p.object.Size) / float64(max(p.survey.Size, 1))
 	label := cache.Label{Column: n.field.Name, Part: int(slice), StoreBytes: int64(stored) / int64(len(p.needs))}
-	return source.Column{Want: cache.Want{Key: p.key(cache.Decoded, slice, n.name), Revision: revision, Label: label}, Type: n.field.Type}
+	return source.Column{Want: cache.Want{Key: p.chunkKey(slice, n, l), Revision: revision, Label: label}, Type: l.dataType}
 }

@@ -92,6 +92,25 @@ func TestAMissingColumnRefetchesItsSliceAlone(t *testing.T) {
 	}
 }
 
+func TestLayoutsShareOneParse(t *testing.T) {
+	l := newLake(t)
+	layouts := []options{{}, {"strings": "view", "decimals": "narrow"}, {"strings": "dictionary"}}
+	for first := range layouts {
+		l.evictAll()
+		var want result
+		for n := range layouts {
+			layout := layouts[(first+n)%len(layouts)]
+			layout["schema"] = "id int, name string, price decimal(5,1)"
+			got, counts := l.fetched(request{uri: "s3://lake/t.csv", options: layout, where: "price > 98"})
+			if n == 0 {
+				want = got
+			} else if counts.Gets != 0 || got.count == 0 || fmt.Sprint(got.rows) != fmt.Sprint(want.rows) {
+				t.Errorf("%v: %d rows cost %+v", layout, got.count, counts)
+			}
+		}
+	}
+}
+
 func TestOnlyWantedColumnsAreMade(t *testing.T) {
 	l := newLake(t)
 	l.fetched(request{uri: "s3://lake/t.csv", columns: []string{"price"}})

@@ -85,11 +85,10 @@ func (f *file) describeColumns() (*arrow.Schema, error) {
 func parsedAs(table arrow.DataType, nested bool) (t arrow.DataType, ok bool) {
 	ok = nested || !arrow.IsNested(table.ID())
 	return mapLeaves(table, func(t arrow.DataType) arrow.DataType {
+		if t.ID() != arrow.DECIMAL64 {
+			t = defaultLayout(t)
+		}
 		switch id := t.ID(); {
-		case id == arrow.STRING_VIEW || arrow.TypeEqual(t, pqschema.StringDictionary):
-			return arrow.BinaryTypes.String
-		case id == arrow.BINARY_VIEW:
-			return arrow.BinaryTypes.Binary
 		case id == arrow.STRING || id == arrow.BINARY || id == arrow.BOOL || id == arrow.DATE32 || id == arrow.TIMESTAMP || id == arrow.TIME64:
 		case id == arrow.FLOAT32 || id == arrow.FLOAT64 || arrow.IsInteger(id) || arrow.IsDecimal(id):
 		default:

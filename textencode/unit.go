@@ -55,7 +55,7 @@ func (u *unit) Cost() format.Cost {
 	return cost
 }
 
-func (u *unit) cached(n need) bool { return u.env.Source.Has(u.key(cache.Decoded, u.slice, n.name)) }
+func (u *unit) cached(n need) bool { return u.env.Source.Has(u.chunkKey(u.slice, n, n.layout)) }
 
 // Read implements format.Unit.
 func (u *unit) Read(ctx context.Context, work *cache.Work) (rows format.Rows, err error) {
@@ -124,8 +124,14 @@ func (u *unit) load(ctx context.Context, onlyFilter bool) error {
 	var items []int
 	var wants []source.Column
 	for i, n := range u.needs {
-		if u.chunks[i] == nil && (n.filter || !onlyFilter) {
-			items, wants = append(items, i), append(wants, u.chunkWant(u.slice, n))
+		if u.chunks[i] != nil || onlyFilter && !n.filter {
+			continue
+		}
+		if err := u.relayout(ctx, i); err != nil {
+			return err
+		}
+		if u.chunks[i] == nil {
+			items, wants = append(items, i), append(wants, u.chunkWant(u.slice, n, n.layout))
 		}
 	}
 	// With no column to wait for, scans that count rows share a parse through the offsets.

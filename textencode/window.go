@@ -11,6 +11,7 @@ import (
 	"github.com/cached/cached/internal/recipe"
 	"github.com/cached/cached/internal/source"
 	"github.com/cached/cached/textencode/internal/inflate"
+	"github.com/cached/cached/textencode/internal/record"
 )
 
 // overshoot is read past a slice, in the hope that its last record ends there.
@@ -24,8 +25,10 @@ type window struct {
 	read func(ctx context.Context, offset int64, into []byte) (int, error)
 	// size is math.MaxInt64 until it is known.
 	size int64
-	base int64
-	data []byte
+	// expected bounds the first buffer while size is unknown, so that a small file takes a small one.
+	expected int64
+	base     int64
+	data     []byte
 	// step is the least that the window next grows by.
 	step int64
 }
@@ -42,12 +45,22 @@ func (w *window) bytes(start, end int64) []byte { return w.data[start-w.base : e
 // reach grows the window up to an offset, or to the end of the file.
 // Slices of it that were taken before are no longer valid.
 func (w *window) reach(offset int64) error {
-	if w.end() >= min(offset, w.size) {
-		return nil
+	for w.end() < min(offset, w.size) {
+		want := min(max(offset, w.end()+w.step), w.size) - w.base
+		if w.size == math.MaxInt64 {
+			want = min(want, max(w.expected, 4*int64(len(w.data))))
+		}
+		w.step = min(max(2*w.step, overshoot), maxSliceBytes)
+		if err := w.grow(int(want)); err != nil {
+			return err
+		}
 	}
-	have, want := len(w.data), int(min(max(offset, w.end()+w.step), w.size)-w.base)
-	w.step = min(max(2*w.step, overshoot), maxSliceBytes)
-	if want > cap(w.data)-64 {
+	return nil
+}
+
+func (w *window) grow(want int) error {
+	have := len(w.data)
+	if want > cap(w.data)-record.Slack {
 		grown, err := w.work.Alloc(want)
 		if err != nil {
 			return err
@@ -121,7 +134,7 @@ type stream struct {
 }
 
 func (s *stream) window(ctx context.Context, work *cache.Work, base int64) *window {
-	return &window{ctx: ctx, work: work, read: s.read, size: math.MaxInt64, base: base}
+	return &window{ctx: ctx, work: work, read: s.read, size: math.MaxInt64, expected: overshoot + 16*s.file.object.Size, base: base}
 }
 
 // giveBack returns what a window has read from an offset on, for the next to start with.

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/big"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
@@ -175,7 +176,7 @@ func floatBounds[T float32 | float64](data arrow.ArrayData) (bounds []uint64, no
 // compares whole strings only if those leave the order open.
 func stringBounds(data arrow.ArrayData) [][]byte {
 	offsets, content := arraydata.Offsets[int32](data), arraydata.Buffer(data, 2)
-	content = content[:len(content)+8]
+	content = slices.Grow(content, 8)[:len(content)+8] // no copy, unless there is no buffer
 	lowest, highest, longest := uint64(math.MaxUint64), uint64(0), int32(0)
 	eachRun(data, func(start, end int) {
 		low, high, long, from := lowest, highest, longest, offsets[start]

@@ -104,7 +104,7 @@ func NewParser(layout Layout, options *record.Options) record.Parser {
 		nulls = []string{*options.Null}
 	}
 	return &delimited.Parser{
-		Dialect: layout.Dialect, Width: layout.Width, Nulls: nulls, CheckAll: len(layout.Vacant) > 0,
+		Dialect: layout.Dialect, Width: layout.Width, Nulls: nulls, Zones: true, CheckAll: len(layout.Vacant) > 0,
 		Admit: r.admit, NewCell: r.newCell,
 	}
 }
@@ -129,7 +129,7 @@ func (r *rules) admit(job *record.Job, s *delimited.Scanner, span delimited.Span
 	return true
 }
 
-func (r *rules) newCell(job *record.Job, target *record.Target) (delimited.Cell, bool) {
+func (r *rules) newCell(job *record.Job, target *record.Target) delimited.Cell {
 	own := &rules{Layout: r.Layout, options: r.options}
 	converter, textual := record.NewConverter(target.Values, target.Style, r.options), record.Textual(target.Type)
 	cell := func(row, at int, field []byte) {
@@ -150,7 +150,7 @@ func (r *rules) newCell(job *record.Job, target *record.Target) (delimited.Cell,
 		}
 		target.Values.AppendNull()
 	}
-	return cell, textual || r.usual(target.Column)
+	return delimited.Cell{Append: cell, Usual: textual || r.usual(target.Column), EmptyIsNull: !textual || r.nullText(nil, false)}
 }
 
 // usual reports whether plain digits, points and ISO dates mean in a column what they mostly do.
@@ -158,7 +158,7 @@ func (r *rules) usual(c *record.Column) bool {
 	switch id := c.Type.ID(); {
 	case r.options.Null != nil && r.accepts(c.Type, c.Style, []byte(*r.options.Null)):
 		return false
-	case id == arrow.DATE32:
+	case id == arrow.DATE32 || id == arrow.TIMESTAMP:
 		return r.options.Formats.Date == nil && r.options.Formats.Timestamp == nil
 	default:
 		return !c.Style.Comma || arrow.IsInteger(id)

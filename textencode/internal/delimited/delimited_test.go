@@ -128,6 +128,11 @@ func checkKernels(t *testing.T, field string) (taken int) {
 	check(done, err == nil && math.Float64bits(want) == math.Float64bits(float[0]), float[0])
 	done = dates(narrow, f, rows)
 	check(done, time.Unix(int64(narrow[0])*86400, 0).UTC().Format(time.DateOnly) == field, narrow[0])
+	for _, zone := range []string{"", "Z"} {
+		done = timestamps(wide, f, rows, zone != "")
+		instant, err := time.Parse("2006-01-02T15:04:05"+zone, string(bytes.Replace([]byte(field), []byte(" "), []byte("T"), 1)))
+		check(done, err == nil && instant.Equal(time.UnixMicro(wide[0])), wide[0])
+	}
 	if done = decimals(wide, 2, f, rows, 9, 4); done == 1 {
 		exact, ok := new(big.Rat).SetString(field)
 		check(done, ok && exact.Cmp(big.NewRat(wide[0], 1e4)) == 0 && wide[1] == wide[0]>>63 && max(wide[0], -wide[0]) < 1e13, wide)
@@ -136,7 +141,7 @@ func checkKernels(t *testing.T, field string) (taken int) {
 }
 
 func FuzzKernels(f *testing.F) {
-	for _, seed := range []string{"0", "-12.5", `"123456789012"`, "2024-02-29", "-", ".", "1.2.3", "00.5"} {
+	for _, seed := range []string{"0", "-12.5", `"123456789012"`, "2024-02-29", "-", ".", "1.2.3", "00.5", "0.000012345678901234567", "2024-02-29 23:59:59.5Z"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, field string) { checkKernels(t, field) })
@@ -147,8 +152,13 @@ func TestKernelsAgreeWithTheStandardLibrary(t *testing.T) {
 	const tries = 20_000
 	for range tries {
 		field := strconv.AppendInt(nil, (rng.Int64()-1<<62)>>rng.IntN(63), 10)
-		if rng.IntN(4) == 0 {
-			field = time.Unix(rng.Int64N(315e9)-62e9, 0).UTC().AppendFormat(nil, time.DateOnly)
+		switch instant := time.UnixMicro(rng.Int64N(315e15) - 62e15).UTC(); rng.IntN(5) {
+		case 0:
+			field = instant.AppendFormat(nil, time.DateOnly)
+		case 1:
+			field = instant.AppendFormat(nil, []string{time.DateTime, time.RFC3339Nano}[rng.IntN(2)])
+		case 2:
+			field = strconv.AppendFloat(nil, rng.NormFloat64()*math.Pow10(rng.IntN(26)-12), 'f', -1, 64)
 		}
 		for range rng.IntN(3) {
 			field[rng.IntN(len(field))] = "...-/:09 e"[rng.IntN(10)]

@@ -97,41 +97,52 @@ func short(word uint64, n int) (digits uint64, fraction int) {
 	return digits&^through | digits<<8&through, (63 - bits.TrailingZeros64(point|1<<63)) >> 3
 }
 
-// long reads up to 15 digits with at most one point among them.
+var tens = [9]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
+
+// long reads digits with at most one point among them, if a float64 tells their value from any other.
 func long(p unsafe.Pointer, n int) (value uint64, fraction int, ok bool) {
+	const most = 1e17 // spell.FloatDigits
 	point := -1
-	for i := range n {
-		if c := byteAt(p, i); c-'0' <= 9 {
-			value = value*10 + uint64(c-'0')
-		} else if c != '.' || point >= 0 {
+	for at := 0; at < n; {
+		word := wordAt(p, at)
+		if run := min(n-at, bits.TrailingZeros64(notDigits(word^zeros))/8); run > 0 {
+			high, low := bits.Mul64(value, tens[run])
+			if value, at = low+valueOf(digitsOf(word, run)), at+run; high != 0 || low >= most {
+				return 0, 0, false
+			}
+		} else if byte(word) != '.' || point >= 0 {
 			return 0, 0, false
 		} else {
-			point, fraction = i, n-1-i
+			point, fraction, at = at, n-1-at, at+1
 		}
 	}
-	return value, fraction, n <= 15 || point >= 0
+	return value, fraction, point >= 0 || value <= 1<<53
 }
 
-// floats divides one exact float by another, which rounds correctly.
 func floats(out []float64, f fields, rows []uint32) int {
 	out = out[:len(rows)]
 	for i, first := range rows {
 		p, n := f.unquote(f.at(first))
 		sign := minus(p)
 		word := wordAt(p, sign)
-		var value uint64
-		var fraction int
-		ok := false
-		if n -= sign; uint(n-1) < 8 {
-			value, fraction = short(word, n)
-			value, ok = valueOf(value), notDigits(value) == 0
-		} else if uint(n-1) < 16 {
-			value, fraction, ok = long(unsafe.Add(p, sign), n)
-		}
-		if !ok || byte(word) == '.' || zeroLed(word) && n > 1 {
+		var value float64
+		switch n -= sign; {
+		case byte(word) == '.' || zeroLed(word) && n > 1:
 			return i
+		case uint(n-1) < 8:
+			digits, fraction := short(word, n)
+			if notDigits(digits) != 0 {
+				return i
+			}
+			value = float64(int64(valueOf(digits))) / spell.Powers[fraction&7]
+		default:
+			digits, fraction, ok := long(unsafe.Add(p, sign), n)
+			if !ok || n <= 0 || fraction > spell.MaxFraction {
+				return i
+			}
+			value = spell.Quotient(digits, fraction)
 		}
-		out[i] = math.Float64frombits(math.Float64bits(float64(int64(value))/spell.Powers[fraction&15]) | uint64(sign)<<63)
+		out[i] = math.Float64frombits(math.Float64bits(value) | uint64(sign)<<63)
 	}
 	return len(rows)
 }
@@ -148,7 +159,7 @@ func decimals(out []int64, words int, f fields, rows []uint32, whole, scale int)
 		if n -= sign; uint(n-1) < 8 {
 			value, fraction = short(word, n)
 			value, ok = valueOf(value), notDigits(value) == 0
-		} else if uint(n-1) < 16 {
+		} else if n > 0 {
 			value, fraction, ok = long(unsafe.Add(p, sign), n)
 		}
 		before := n - fraction - min(fraction, 1)
@@ -161,20 +172,56 @@ func decimals(out []int64, words int, f fields, rows []uint32, whole, scale int)
 	return len(rows)
 }
 
-func dates(out []int32, f fields, rows []uint32) int {
+// dateAt reads YYYY-MM-DD.
+func dateAt(p unsafe.Pointer) (int32, bool) {
 	const layout, dashes = 0x2d30302d30303030, 0xff0000ff00000000 // "0000-00-"
+	head, tail := wordAt(p, 0)^layout, (wordAt(p, 2)^zeros)>>48
+	if notDigits(head)|notDigits(tail)|head&dashes != 0 {
+		return 0, false
+	}
+	pairs := head*10 + head>>8
+	return spell.Days(int(pairs&0xff*100+pairs>>16&0xff), int(pairs>>40&0xff), int(tail&0xff*10+tail>>8))
+}
+
+func dates(out []int32, f fields, rows []uint32) int {
 	out = out[:len(rows)]
 	for i, first := range rows {
 		p, n := f.unquote(f.at(first))
-		if n != len("2006-01-02") {
+		days, ok := dateAt(p)
+		if out[i] = days; !ok || n != len("2006-01-02") {
 			return i
 		}
-		head, tail := wordAt(p, 0)^layout, (wordAt(p, 2)^zeros)>>48
-		pairs := head*10 + head>>8
-		days, ok := spell.Days(int(pairs&0xff*100+pairs>>16&0xff), int(pairs>>40&0xff), int(tail&0xff*10+tail>>8))
-		if out[i] = days; !ok || notDigits(head)|notDigits(tail)|head&dashes != 0 {
+	}
+	return len(rows)
+}
+
+// timestamps reads ISO 8601 to the second or microsecond, with Z if zoned.
+func timestamps(out []int64, f fields, rows []uint32, zoned bool) int {
+	const layout, colons = 0x30303a30303a3030, 0x0000ff0000ff0000 // "00:00:00"
+	const whole = len("2006-01-02 15:04:05")
+	out = out[:len(rows)]
+	for i, first := range rows {
+		p, n := f.unquote(f.at(first))
+		if n < whole || zoned != (byteAt(p, n-1) == 'Z') {
 			return i
 		}
+		if zoned {
+			n--
+		}
+		var micros uint64
+		if digits := n - whole - 1; uint(digits-1) < 6 && byteAt(p, whole) == '.' && notDigits(digitsOf(wordAt(p, whole+1), digits)) == 0 {
+			micros = valueOf(digitsOf(wordAt(p, whole+1), digits)) * tens[6-digits]
+		} else if n != whole {
+			return i
+		}
+		days, ok := dateAt(p)
+		clock := wordAt(p, 11) ^ layout
+		pairs := clock*10 + clock>>8
+		hour, minute, second := int64(pairs&0xff), int64(pairs>>24&0xff), int64(pairs>>48&0xff)
+		if between := byteAt(p, 10); !ok || between != 'T' && between != ' ' || notDigits(clock)|clock&colons != 0 || hour > 23 || minute > 59 || second > 59 {
+			return i
+		}
+		out[i] = (((int64(days)*24+hour)*60+minute)*60+second)*1e6 + int64(micros)
 	}
 	return len(rows)
 }

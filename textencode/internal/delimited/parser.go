@@ -15,8 +15,15 @@ import (
 // maxPadding bounds the cuts that are made up for short records before they are converted.
 const maxPadding = 1 << 18
 
-// A Cell appends exactly one value or null for a field, which is given as it is written.
-type Cell func(row, at int, field []byte)
+// A Cell converts the fields of one column.
+type Cell struct {
+	// Append adds exactly one value or null for a field, which is given as it is written.
+	Append func(row, at int, field []byte)
+	// Usual says that the kernels may stand in for Append.
+	Usual bool
+	// EmptyIsNull spares Append the fields that hold nothing.
+	EmptyIsNull bool
+}
 
 // A Parser reads delimited text. A format supplies its rules.
 type Parser struct {
@@ -25,12 +32,13 @@ type Parser struct {
 	Width int
 	// Nulls are the spellings, at most three, that can make a string null.
 	Nulls []string
+	// Zones says that a timestamp may end in Z.
+	Zones bool
 	// CheckAll makes Admit see every record, not only the unusual ones.
 	CheckAll bool
 	// Admit says whether a record is a row, and reports a bad shape.
-	Admit func(job *record.Job, s *Scanner, r Span, row int) bool
-	// NewCell returns a target's converter, and whether the kernels may stand in for it.
-	NewCell func(job *record.Job, target *record.Target) (cell Cell, usual bool)
+	Admit   func(job *record.Job, s *Scanner, r Span, row int) bool
+	NewCell func(job *record.Job, target *record.Target) Cell
 }
 
 // A run is one Parse.
@@ -40,7 +48,6 @@ type run struct {
 	scanner *Scanner
 	sieve   sieve
 	cells   []Cell
-	usual   []bool
 	// rows holds the first cut of each row that waits to be converted.
 	rows []uint32
 	// plain says that the block's strings need neither checking nor unescaping.
@@ -55,8 +62,7 @@ func (p *Parser) Parse(job *record.Job) error {
 		r.sieve.nulls[i] = binary.LittleEndian.Uint64(append([]byte(null), make([]byte, 8)...))
 	}
 	for _, target := range job.Targets {
-		cell, usual := p.NewCell(job, target)
-		r.cells, r.usual = append(r.cells, cell), append(r.usual, usual)
+		r.cells = append(r.cells, p.NewCell(job, target))
 	}
 	for s, start := r.scanner, 0; s.Next(); start = s.At {
 		block := job.Text[start:s.At]
@@ -128,25 +134,30 @@ func (r *run) convert() {
 	}
 	for n, target := range r.job.Targets {
 		f.cuts = unsafe.Pointer(&s.Cuts[target.Position])
-		for i := 0; i < len(r.rows); i++ {
-			if r.usual[n] {
-				if i += r.kernel(target.Values, f, r.rows[i:]); i == len(r.rows) {
-					break
-				}
-			}
-			place := int(r.rows[i]) + target.Position
-			if from, to := s.Cuts[place], s.Cuts[place+1]; from == to {
-				target.Values.AppendNull()
-			} else {
-				r.cells[n](base+i, int(from), s.Text[from:to-1])
-			}
-		}
+		r.convertColumn(target, r.cells[n], f, base)
 	}
 	r.rows = r.rows[:0]
 }
 
+func (r *run) convertColumn(target *record.Target, cell Cell, f fields, base int) {
+	s := r.scanner
+	for i := 0; i < len(r.rows); i++ {
+		place := int(r.rows[i]) + target.Position
+		if length := s.Cuts[place+1] - s.Cuts[place]; length == 0 || length == 1 && cell.EmptyIsNull {
+			target.Values.AppendNull()
+		} else if done := r.kernel(cell, target.Values, f, r.rows[i:]); done > 0 {
+			i += done - 1
+		} else {
+			cell.Append(base+i, int(s.Cuts[place]), s.Text[s.Cuts[place]:s.Cuts[place+1]-1])
+		}
+	}
+}
+
 // kernel converts some of the first rows, and returns their number.
-func (r *run) kernel(into *column.Builder, f fields, rows []uint32) (done int) {
+func (r *run) kernel(cell Cell, into *column.Builder, f fields, rows []uint32) (done int) {
+	if !cell.Usual {
+		return 0
+	}
 	switch t := into.Type.(type) {
 	case *arrow.Int64Type:
 		done = integers(column.Room[int64](into, len(rows)), f, rows)
@@ -156,6 +167,10 @@ func (r *run) kernel(into *column.Builder, f fields, rows []uint32) (done int) {
 		done = floats(column.Room[float64](into, len(rows)), f, rows)
 	case *arrow.Date32Type:
 		done = dates(column.Room[int32](into, len(rows)), f, rows)
+	case *arrow.TimestampType:
+		if zoned := t.TimeZone != ""; t.Unit == arrow.Microsecond && (r.Zones || !zoned) {
+			done = timestamps(column.Room[int64](into, len(rows)), f, rows, zoned)
+		}
 	case *arrow.Decimal64Type:
 		done = decimals(column.Room[int64](into, len(rows)), 1, f, rows, int(t.Precision-t.Scale), int(t.Scale))
 	case *arrow.Decimal128Type:

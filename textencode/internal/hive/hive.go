@@ -112,11 +112,11 @@ func NewParser(width int, options *record.Options) record.Parser {
 			}
 			return true
 		},
-		NewCell: func(job *record.Job, target *record.Target) (delimited.Cell, bool) {
+		NewCell: func(job *record.Job, target *record.Target) delimited.Cell {
 			c := &cell{rules: r, job: job, target: target}
 			// The kernels take only what starts with a digit or a minus.
 			numeric := r.null != "" && (r.null[0] == '-' || r.null[0]-'0' <= 9)
-			return c.read, record.Textual(target.Type) || !numeric && options.Formats.Date == nil && options.Formats.Timestamp == nil
+			return delimited.Cell{Append: c.read, Usual: record.Textual(target.Type) || !numeric && options.Formats.Date == nil && options.Formats.Timestamp == nil}
 		},
 	}
 }

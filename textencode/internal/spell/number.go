@@ -155,6 +155,30 @@ func (n *Number) Int64() (int64, bool) {
 // Powers holds the powers of ten that a float64 holds exactly.
 var Powers = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22}
 
+// MaxFraction is the most digits after the mark that Quotient takes.
+const MaxFraction = 27
+
+var powersOfFive = func() (powers [MaxFraction + 1]uint64) {
+	powers[0] = 1
+	for i := range MaxFraction {
+		powers[i+1] = 5 * powers[i]
+	}
+	return powers
+}()
+
+// Quotient returns the float nearest to digits over ten to the fraction.
+func Quotient(digits uint64, fraction int) float64 {
+	if digits <= 1<<53 && fraction < len(Powers) {
+		return float64(int64(digits)) / Powers[fraction] // both are exact
+	}
+	// Divide by the fives in integers, to over 60 bits with the last standing for
+	// any remainder. Converting that rounds once, and the twos are only an exponent.
+	fives := powersOfFive[fraction]
+	up, down := bits.LeadingZeros64(digits), bits.LeadingZeros64(fives)
+	quotient, rest := bits.Div64(digits<<up>>2, digits<<up<<62, fives<<down)
+	return float64(int64(quotient|min(rest, 1))) * math.Float64frombits(uint64(1023-62-up+down-fraction)<<52)
+}
+
 // Float returns the nearest float of 32 or 64 bits, and false if it overflows.
 func (n *Number) Float(size int) (value float64, ok bool) {
 	power, ok := n.Exponent-n.Fraction, true
@@ -162,8 +186,8 @@ func (n *Number) Float(size int) (value float64, ok bool) {
 	case n.Special != 0:
 		return n.Special, true
 	case len(n.Digits) == 0:
-	case size == 64 && len(n.Digits) <= 15 && power <= 0 && -power < len(Powers):
-		value = float64(n.small) / Powers[-power]
+	case size == 64 && len(n.Digits) <= 19 && power <= 0 && -power <= MaxFraction:
+		value = Quotient(n.small, -power)
 	default:
 		n.scratch = strconv.AppendInt(append(append(n.scratch[:0], n.Digits...), 'e'), int64(power), 10)
 		var err error
