@@ -1,14 +1,21 @@
 MYPY_PATHS += python/cached examples
 OLDEST := .tools/python-oldest
 
-.PHONY: test-python-install test-python-oldest
-test-slow: test-python-install test-python-oldest
+.PHONY: test-python-install test-python-oldest test-bench-workers chart
+test-slow: test-python-install test-python-oldest test-bench-workers
 
 test-python-install: $(CACHED) $(BENCH_TOOL) $(VENV_READY) ## Install the Python client from a wheel and from git, and use it
 	$(VENV_PYTHON) -m pytest tests/python_client/slow_install.py
 
 test-python-oldest: $(CACHED) $(BENCH_TOOL) $(OLDEST)/.installed ## Test the Python client with the oldest versions that it allows
 	$(OLDEST)/bin/python -m pytest tests/python_client
+
+test-bench-workers: $(CACHED) $(BENCH_TOOL) $(VENV_READY) ## Run the benchmarks of Python workers on a tiny table, for their answers
+	$(VENV_PYTHON) -m bench.run headline encoded_only disk_only ten_times latency \
+		--rows=5000 --runs=1 --match='^(?!256)' --json=bench/data/tiny.json >/dev/null
+
+chart: $(VENV_READY) ## Draw docs/performance.svg from the last benchmark run
+	$(VENV_PYTHON) -m bench.chart bench/data/results.json docs/performance.svg
 
 # Without micromamba, the libraries are the oldest and Python is whichever is at hand.
 $(OLDEST)/.installed: python/requirements-oldest.txt

@@ -1,5 +1,7 @@
 """Eight kinds of work from a Python process, each beside the fastest way to do it without cached."""
 
+import polars as pl
+import pyarrow as pa
 import pyarrow.csv
 
 from bench.harness.bench import Bench
@@ -30,5 +32,10 @@ def run(bench: Bench) -> None:
         if bench.wants(work := "Cold: the local CSV, all columns"):
             text = bench.lineitem("csv")
             with Worker(bench, store, restarts=True) as worker:
-                peer = in_python("pyarrow.csv.read_csv", lambda _: pyarrow.csv.read_csv(text), digest=fingerprint)
+                peer = in_python("pyarrow.csv.read_csv", lambda _: pyarrow.csv.read_csv(text), digest=trimmed)
                 bench.compare(work, worker.reading(str(text)), peer, at_least=1, goal=2, warmups=1)
+
+
+def trimmed(rows: pa.Table) -> object:
+    """By default cached drops the spaces around unquoted text, and pyarrow keeps them. This is not timed."""
+    return fingerprint(pl.DataFrame(rows).with_columns(pl.selectors.string().str.strip_chars(" ")))
