@@ -104,6 +104,7 @@ func (c *Cache) tryPin(e *entry, by *Account) {
 	switch {
 	case !c.pins.picks(e):
 		e.pinEpoch = c.pinEpoch
+	case c.superseded(e.key.URI, digest(e.key.Version)):
 	case c.classes[pinned].bytes+e.size > c.pinLimit:
 		by.unpinned.Add(e.size)
 	default:

@@ -53,10 +53,17 @@ func TestAPinMovesToTheNewVersion(t *testing.T) {
 	n := r.share(0.4)
 	r.pin(picking("/t"), chunks("/t", n))
 	before := r.Stats().Pinned
+	straggler := r.NewAccount()
 	r.scan(atVersion("v2", chunks("/t", n)))
+	r.scanAs(straggler, chunks("/t", n+1))
 	equal(t, "pinned bytes", r.Stats().Pinned, before)
 	r.shift("/other")
 	equal(t, "fetches", r.scan(atVersion("v2", chunks("/t", n))), 0)
+
+	r.scan(chunks("/t", 2))
+	r.scan(atVersion("v2", chunks("/t", 2)))
+	r.shift("/third")
+	equal(t, "fetches of a version that came back", r.scan(atVersion("v2", chunks("/t", 2))), 0)
 }
 
 func TestPinningDecodedColumnsPinsWhatTheyAreMadeFrom(t *testing.T) {

@@ -32,6 +32,7 @@ type entry struct {
 	loans    int
 	uses
 	pinEpoch uint32
+	retired  bool // another version of its object has been read since
 
 	column *columnRecord
 	inFile int // its place in Cache.files

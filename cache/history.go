@@ -36,8 +36,8 @@ type ghost struct {
 }
 
 type sighting struct {
-	version  uint64
-	replaced bool
+	version, clock uint64
+	replaced       bool
 }
 
 // history is what the cache remembers beyond its entries.
@@ -57,15 +57,15 @@ func newHistory(budget int64) history {
 // digest is the same in every process, since the disk tier records it.
 func digest(text string) uint64 { return xxhash.Sum64String(text) }
 
-// notice records the version that a read asks for. The entries of any other
-// are of no more use.
-func (c *Cache) notice(key Key) (replaced bool) {
+// notice records the version that an account reads. The entries of any other
+// are of no more use, unless the account began before that one was seen.
+func (c *Cache) notice(key Key, by *Account) (replaced bool) {
 	name, version := digest(key.URI), digest(key.Version)
 	last, seen := c.objects.Get(name)
-	if seen && last.version == version {
+	if seen && (last.version == version || by.clock < last.clock) {
 		return last.replaced
 	}
-	c.objects.Set(name, sighting{version, seen})
+	c.objects.Set(name, sighting{version, by.clock, seen})
 	c.retire(key)
 	return seen
 }
@@ -79,7 +79,8 @@ func (c *Cache) superseded(uri string, version uint64) bool {
 func (c *Cache) retire(current Key) {
 	wasPinned := false
 	for _, e := range c.files[current.URI] {
-		if e.key.Version != current.Version {
+		if e.retired = e.key.Version != current.Version; e.retired {
+			e.pinEpoch = 0
 			wasPinned = wasPinned || e.class == pinned
 			c.reclass(e, spare)
 		}
@@ -90,8 +91,8 @@ func (c *Cache) retire(current Key) {
 	}
 }
 
-func (c *Cache) whyMissing(key Key, hash uint64) reason {
-	replaced := c.notice(key)
+func (c *Cache) whyMissing(key Key, hash uint64, by *Account) reason {
+	replaced := c.notice(key, by)
 	if g, ok := c.ghosts.Get(hash); ok {
 		return g.why
 	}

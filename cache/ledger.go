@@ -172,7 +172,7 @@ func (w *Work) countMiss(want Want, hash uint64, lost bool) {
 	if want.Derived {
 		return
 	}
-	why := w.account.cache.whyMissing(want.Key, hash)
+	why := w.account.cache.whyMissing(want.Key, hash, w.account)
 	if lost {
 		why = diskFault
 	}

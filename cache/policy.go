@@ -91,6 +91,9 @@ func (c *Cache) touch(e *entry, by *Account) {
 		return
 	}
 	e.uses = e.with(by.clock)
+	if e.retired {
+		c.notice(e.key, by) // the object may have been changed back
+	}
 	for _, base := range e.basis {
 		c.touch(base, by)
 	}

@@ -64,7 +64,7 @@ func (f *Fill) restore(ctx context.Context) error {
 	f.Missing = slices.DeleteFunc(f.Missing, func(i int) bool {
 		e, want := f.flights[i].entry, f.wants[i]
 		if e != nil {
-			c.notice(want.Key)
+			c.notice(want.Key, f.work.account)
 			saved += f.work.countHit(e, f.work.labelOf(want), true)
 		}
 		return e != nil

@@ -27,6 +27,9 @@ type sample struct {
 type history struct {
 	mu   sync.Mutex
 	kept []sample
+	// attempts grows whenever the store is tried, and triedAt is when it last grew.
+	attempts int64
+	triedAt  time.Time
 }
 
 func (h *history) record(ctx context.Context, totals func() wire.Stats) {
@@ -45,10 +48,19 @@ func (h *history) record(ctx context.Context, totals func() wire.Stats) {
 func (h *history) add(stats wire.Stats) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if attempts := stats.Store.Requests + stats.Store.Retries; attempts != h.attempts {
+		h.attempts, h.triedAt = attempts, time.Now()
+	}
 	if len(h.kept) == keptSamples {
 		h.kept = slices.Delete(h.kept, 0, 1)
 	}
 	h.kept = append(h.kept, sample{stats.UptimeSeconds, stats.Reads.Hits, stats.Reads.Misses, stats.Reads.SavedBytes, stats.Store.Bytes})
+}
+
+func (h *history) storeTriedAt() time.Time {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.triedAt
 }
 
 func (h *history) samples() []sample {

@@ -20,8 +20,13 @@ import (
 	"github.com/cached/cached/store"
 )
 
-// lasting is how long the store or the disk must fail before health says so.
-const lasting = 5 * time.Second
+const (
+	// lasting is how long the store or the disk must fail before health says so.
+	lasting = 5 * time.Second
+	// A store that nobody has tried for this long is not held to be failing, or
+	// a daemon that gets no requests while it is degraded would stay so.
+	untried = time.Minute
+)
 
 // Monitor is made before the engine, which it observes, and started after it.
 type Monitor struct {
@@ -159,10 +164,13 @@ func (m *Monitor) health() wire.Health {
 	if disk := m.engine.Cache().Stats().Disk; disk != nil && disk.Failure != nil {
 		diskSince = disk.FailingSince
 	}
-	return healthAt(time.Now(), m.objects.FailingSince(), diskSince)
+	return healthAt(time.Now(), m.objects.FailingSince(), m.history.storeTriedAt(), diskSince)
 }
 
-func healthAt(now, storeSince, diskSince time.Time) wire.Health {
+func healthAt(now, storeSince, storeTried, diskSince time.Time) wire.Health {
+	if now.Sub(storeTried) > untried {
+		storeSince = time.Time{}
+	}
 	seconds := func(since time.Time) int64 {
 		if since.IsZero() || now.Sub(since) < lasting {
 			return 0

@@ -245,4 +245,8 @@ func TestADiskSmallerThanTheLimitGoesOnTakingEntries(t *testing.T) {
 	if held := s.Stats().Bytes; held < size/2 {
 		t.Errorf("only %d bytes are left of the store", held)
 	}
+	_, _, err := s.Evict(t.Context(), func(Description) bool { return true })
+	if left := occupied(t, config.Dir); err != nil || left > 100<<10 {
+		t.Errorf("evicting from a full disk left %d bytes: %v", left, err)
+	}
 }

@@ -181,7 +181,8 @@ func (s *Store) Remove(id ID) {
 // count and bytes. match must not call the store.
 func (s *Store) Evict(ctx context.Context, match func(Description) bool) (entries, bytes int64, err error) {
 	m := s.current()
-	if err := s.awaitLoad(ctx, m.described); err != nil {
+	// A disk that is failing because it is full is just where this is needed.
+	if err := s.awaitLoad(ctx, m.described); err != nil && (!isClosed(m.described) || errors.Is(err, errStalled)) {
 		return 0, 0, err
 	}
 	s.mu.Lock()
