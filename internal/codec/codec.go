@@ -179,10 +179,10 @@ func readStream(pool *sync.Pool, dst, src []byte) (int, error) {
 
 func (s *stream) fill(dst []byte) error {
 	if err := s.reader.Reset(&s.source); err != nil {
-		return fmt.Errorf("bad header: %v", err) //nolint:errorlint // io.EOF must not escape
+		return fmt.Errorf("bad header: %v", err) // not %w: io.EOF must not escape
 	}
 	if n, err := io.ReadFull(s.reader, dst); err != nil {
-		return fmt.Errorf("after %d of %d bytes: %v", n, len(dst), err) //nolint:errorlint // as above
+		return fmt.Errorf("after %d of %d bytes: %v", n, len(dst), err)
 	}
 	// Reading on to the end is what verifies gzip's checksum.
 	switch n, err := io.ReadFull(s.reader, s.probe[:]); {

@@ -144,7 +144,7 @@ func TestRelayoutKeepsValues(t *testing.T) {
 
 func fromJSON(t *testing.T, dataType arrow.DataType, rows string) arrow.Array {
 	t.Helper()
-	a, _, err := array.FromJSON(memory.DefaultAllocator, dataType, strings.NewReader(rows), array.WithUseNumber())
+	a, _, err := array.FromJSON(memory.DefaultAllocator, dataType, strings.NewReader(rows))
 	if err != nil {
 		t.Fatal(err)
 	}

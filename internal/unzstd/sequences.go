@@ -61,11 +61,12 @@ func (d *decoder) runSequences(dst []byte, written int, src []byte, read, window
 			return 0, false
 		}
 		// The frame's and the block's headers are longer than the margin.
-		stream, used := src[read+size-simd.StreamMargin:], 0
+		stream := src[read+size-simd.StreamMargin:]
 		if !d.readFirstStates(stream) {
 			return 0, false
 		}
 		d.sequences.Mixed = d.mixesOffsets()
+		var used int
 		written, used, ok = d.sequences.Run(count, stream, dst, written, window, literals)
 		if !ok || d.sequences.Position != 8*simd.StreamMargin {
 			return 0, false
