@@ -9,6 +9,6 @@ FUZZ_TIME ?= 20s
 fuzz-text: ## Fuzz each text and Avro parser for FUZZ_TIME
 	for package in $$($(GO) list ./textencode/...); do \
 		for target in $$($(GO) test -list '^Fuzz' $$package | grep '^Fuzz' || true); do \
-			$(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) $$package; \
+			$(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) -fuzzminimizetime 10x $$package; \
 		done; \
 	done

@@ -10,13 +10,28 @@ import (
 	"github.com/cached/cached/internal/format"
 )
 
+// mutated gives an ordinary test run some of what a fuzzer would try.
+func mutated(rng *rand.Rand, seed string) []byte {
+	content := []byte(seed)
+	for range 1 + rng.IntN(4) {
+		at, from := rng.IntN(len(content)+1), rng.IntN(len(seed))
+		piece := pick(rng, "", seed[from:from+rng.IntN(len(seed)-from)], seed[from:from+1], string([]byte{byte(rng.Uint32())}), pick(rng, `"`, "\n", "\r", `\`, " ", "\x00"))
+		content = slices.Replace(content, at, min(len(content), at+pick(rng, 0, 1, len(piece), 9)), []byte(piece)...)
+	}
+	return content
+}
+
 // fuzzReader requires that any bytes give valid Arrow or a coded error, and
 // the same rows whole as in two splits of tiny slices.
 func fuzzReader(f *testing.F, name string, variants []options, seeds ...string) {
-	for i, seed := range seeds {
+	rng := rand.New(rand.NewPCG(uint64(len(name)), 6))
+	for _, seed := range seeds {
 		for variant := range variants {
-			f.Add([]byte(seed), uint8(variant), uint16(7*i+variant))
+			f.Add([]byte(seed), uint8(variant), uint16(rng.Uint32()))
 		}
+	}
+	for range 5 * *specimens {
+		f.Add(mutated(rng, pick(rng, seeds...)), uint8(rng.Uint32()), uint16(rng.Uint32()))
 	}
 	shared := newRig(f)
 	f.Fuzz(func(t *testing.T, content []byte, variant uint8, cut uint16) {
@@ -25,7 +40,7 @@ func fuzzReader(f *testing.F, name string, variants []options, seeds ...string) 
 		q := request{uri: r.write(name, string(content)), options: variants[int(variant)%len(variants)], stock: true}
 		whole, err := r.scan(q)
 		if fault.Is(err, fault.Internal) && !errors.Is(err, ErrParquet) {
-			t.Fatal(err)
+			t.Fatalf("%q: %v", content, err)
 		}
 		if err != nil || len(content) == 0 || whole.count > 1000 {
 			return
@@ -35,7 +50,7 @@ func fuzzReader(f *testing.F, name string, variants []options, seeds ...string) 
 		rows := r.mustScan(q).rows
 		q.part = &format.Range{Start: at, Length: int64(len(content))}
 		if rows = append(rows, r.mustScan(q).rows...); !slices.Equal(rows, whole.rows) {
-			t.Fatalf("cut at %d: %q, but whole %q", at, rows, whole.rows)
+			t.Fatalf("%q %v cut at %d: %q, but whole %q", content, q.options, at, rows, whole.rows)
 		}
 	})
 }
