@@ -131,6 +131,7 @@ def test_crashes_and_damage_never_give_a_wrong_row(lake: Path, store: SlowStore,
         killed = threading.Event()
         with servers.daemon(["s3://lake"], flags, store.env) as daemon, ThreadPoolExecutor() as pool:
             try:
+                eventually(lambda: "msg=serving" in daemon.log.read_text())
                 stats = daemon.stats()
                 readers = [pool.submit(scan_until_killed, daemon, killed, chance.random()) for _ in range(3)]
                 while stats["scans"]["started"] < 12 and not any(reader.done() for reader in readers):
