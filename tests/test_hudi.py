@@ -1,5 +1,6 @@
 """Hudi tables from outside, with hudi-rs as a second reader of what the tests write."""
 
+import gzip
 import json
 import subprocess
 from pathlib import Path
@@ -87,3 +88,18 @@ def test_estimate_of_plain_files(lake: Path) -> None:
         pq.write_table(pa.table({"a": range(100 * n)}), lake / f"{n}.parquet")
     estimate = json.loads(cached("estimate", lake, "--json").stdout)
     assert (estimate["format"], estimate["rows"], estimate["exact"]) == ("parquet", 600, True)
+
+
+def test_estimate_of_text_files(lake: Path) -> None:
+    (lake / "a.csv").write_text('id,note\n1,"two\nlines"\n2,x\n')
+    (lake / "b.csv.gz").write_bytes(gzip.compress(b"id,note\n" + b"3,y\n" * 1000))
+    estimate = json.loads(cached("estimate", lake, "--json").stdout)
+    assert (estimate["format"], estimate["rows"], estimate["exact"]) == ("csv", 1002, True)
+
+
+def test_warm_and_evict_reach_merged_columns(lake: Path, daemon: Daemon) -> None:
+    table = write(lake / "t")
+    assert cached("warm", table, "--columns=id,fare", "--daemon", daemon.address).returncode == 0
+    assert daemon.stats()["tiers"]["decoded"]["entries"] == 2 * 8
+    assert cached("evict", table, "--columns=fare", "--daemon", daemon.address).returncode == 0
+    assert daemon.stats()["tiers"]["decoded"]["entries"] == 8

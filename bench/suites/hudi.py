@@ -1,4 +1,4 @@
-"""One merge-on-read slice with positioned updates: the sum of an updated column and the count of rows, beside hudi-rs."""
+"""A merge-on-read slice with positioned updates: summing an updated column and counting rows, beside hudi-rs."""
 
 import contextlib
 import subprocess

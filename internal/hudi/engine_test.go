@@ -21,16 +21,18 @@ type (
 	options = map[string]string
 )
 
+const ampleMemory = 256 << 20
+
 var columns = []column{{Name: "id", Type: "string"}, {Name: "ts", Type: "long"}, {Name: "v", Type: "string"}}
 
 var eventTime = options{"record.merge.mode": "EVENT_TIME_ORDERING", "table.ordering.fields": "ts"}
 
-func newEngine(t *testing.T, config store.Config) *scan.Engine {
+func newEngine(t *testing.T, config store.Config, memory int64) *scan.Engine {
 	objects, err := store.New(config)
 	if err != nil {
 		t.Fatal(err)
 	}
-	engine, err := scan.New(scan.Config{Store: objects, Memory: 256 << 20})
+	engine, err := scan.New(scan.Config{Store: objects, Memory: memory})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -80,7 +82,7 @@ type fixture struct {
 
 func newFixture(t *testing.T, version int, columns []column, properties options) *fixture {
 	dir := t.TempDir()
-	return &fixture{hudiwrite.Create(dir, version, columns, properties), t, dir, newEngine(t, store.Config{Roots: []string{dir}})}
+	return &fixture{hudiwrite.Create(dir, version, columns, properties), t, dir, newEngine(t, store.Config{Roots: []string{dir}}, ampleMemory)}
 }
 
 func (f *fixture) base(groups ...[]row) *hudiwrite.Commit {

@@ -7,7 +7,7 @@ import (
 	"io"
 	"maps"
 	"math/rand/v2"
-	"runtime"
+	"runtime/metrics"
 	"slices"
 	"strconv"
 	"testing"
@@ -166,6 +166,12 @@ func (m inMemory) Bytes(_ context.Context, _ *cache.Work, object store.Object, e
 	return data, nil
 }
 
+func allocated() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
+
 // logReader returns sample logs, and a check that reads any bytes as the log of a small slice.
 func logReader(t testing.TB) (samples [][]byte, check func(t *testing.T, log []byte)) {
 	const baseInstant = "20230101000000000"
@@ -190,8 +196,7 @@ func logReader(t testing.TB) (samples [][]byte, check func(t *testing.T, log []b
 			Logs: []store.Object{{URI: "s3://lake/log", Size: int64(len(log))}},
 		}
 		env := format.Env{Source: inMemory{stock.New(nil), map[string][]byte{"s3://lake/base": base.Bytes(), "s3://lake/log": log}}, Account: entries.NewAccount()}
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
+		before := allocated()
 		file, err := Open(t.Context(), env, slice, rules, Options{usePositions: true, cut: true})
 		if err == nil {
 			_, err = readRange(t.Context(), env, file, format.Whole(slice.Base), func(rows format.Rows) {
@@ -208,8 +213,8 @@ func logReader(t testing.TB) (samples [][]byte, check func(t *testing.T, log []b
 		if fault.Is(err, fault.Internal) {
 			t.Errorf("a log of %q gave %v", log, err)
 		}
-		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > mostBytes+1000*uint64(len(log)) {
-			t.Errorf("a log of %d bytes allocated %d", len(log), after.TotalAlloc-before.TotalAlloc)
+		if spent := allocated() - before; spent > mostBytes+1000*uint64(len(log)) {
+			t.Errorf("a log of %d bytes allocated %d", len(log), spent)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"sync"
 	"testing"
 
 	"github.com/cached/cached/internal/fault"
@@ -223,4 +224,29 @@ func TestOnlyWhatACommitTouchedIsMergedAgain(t *testing.T) {
 	if misses := f.expect(request, want...).Misses; misses != 1 {
 		t.Errorf("a commit to one row group made %d misses", misses)
 	}
+}
+
+func TestScansShareASmallBudgetAndSomeLeaveEarly(t *testing.T) {
+	f, server, _ := onStore(t, 8, columns, eventTime)
+	f.engine = newEngine(t, server.StoreConfig("s3://lake"), 512<<10)
+	const rows = 1000
+	f.base(slices.Collect(slices.Chunk(numbered(0, rows, "base"), 100))...)
+	update := upsert(numbered(0, rows, "log")...)
+	var want []string
+	for i, updated := range update.Rows {
+		update.Positions, want = append(update.Positions, uint64(i)), append(want, fmt.Sprint(updated[0], " 1 log"))
+	}
+	f.log(update)
+	var scans sync.WaitGroup
+	for i := range 12 {
+		request := f.request("use_record_positions="+strconv.FormatBool(i%2 == 0), "reader="+[]string{"native", "native", "stock"}[i%3])
+		limit := []int64{150, rows, rows}[i/4]
+		request.Limit = &limit
+		scans.Go(func() {
+			if got, _, err := read(t, f.engine, request); err != nil || !slices.Equal(got, want[:limit]) {
+				t.Errorf("%v gave %d rows, error %v", request.Options, len(got), err)
+			}
+		})
+	}
+	scans.Wait()
 }

@@ -63,7 +63,7 @@ func (v orderValue) isNumber() bool { return v.kind == exactValue || v.kind == f
 
 func compareValues(a, b orderValue) (order int, comparable bool) {
 	switch {
-	case a.kind != b.kind && !(a.isNumber() && b.isNumber()), a.kind == unordered:
+	case a.kind != b.kind && (!a.isNumber() || !b.isNumber()), a.kind == unordered:
 		return 0, false
 	case a.kind == bytesValue:
 		return bytes.Compare(a.bytes, b.bytes), true

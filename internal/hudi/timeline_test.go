@@ -146,7 +146,7 @@ func onStore(t *testing.T, version int, columns []column, properties options) (*
 	}
 	t.Cleanup(server.Close)
 	folder := filepath.Join(buckets, "lake", "t")
-	return &fixture{hudiwrite.Create(folder, version, columns, properties), t, "s3://lake/t", newEngine(t, server.StoreConfig("s3://lake"))}, server, folder
+	return &fixture{hudiwrite.Create(folder, version, columns, properties), t, "s3://lake/t", newEngine(t, server.StoreConfig("s3://lake"), ampleMemory)}, server, folder
 }
 
 func TestACommitIsNeverSeenInPart(t *testing.T) {

@@ -63,7 +63,10 @@ func WriteParquet(into io.Writer, columns []Column, groups iter.Seq[[]Row]) erro
 	// The writer would close a file that it was given.
 	writer := file.NewParquetWriter(struct{ io.Writer }{into}, root, file.WithWriterProps(properties))
 	for rows := range groups {
-		group := writer.AppendRowGroup()
+		group, err := writer.AppendRowGroupChecked()
+		if err != nil {
+			return err
+		}
 		for i := range columns {
 			chunk, err := group.NextColumn()
 			if err == nil {

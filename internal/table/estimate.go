@@ -3,11 +3,13 @@ package table
 import (
 	"cmp"
 	"context"
+	"io"
 	"maps"
 	"slices"
 
 	"github.com/cached/cached/internal/cpu"
 	"github.com/cached/cached/internal/estimate"
+	"github.com/cached/cached/internal/fault"
 	"github.com/cached/cached/internal/format"
 	"github.com/cached/cached/internal/parquetfile"
 	"github.com/cached/cached/internal/wire"
@@ -129,6 +131,40 @@ func (c *census) describe(ctx context.Context, member Member) (format.Descriptio
 	if err != nil {
 		return format.Description{}, err
 	}
-	description := file.Describe()
-	return format.Description{Format: description.Format, Rows: description.Rows, Exact: description.Exact}, nil
+	d := file.Describe()
+	// Opening a small text file has already taken a read of all of it.
+	if !d.Exact && member.Object.Size <= surveyBytes {
+		rows, err := c.countRows(ctx, file, member)
+		if err == nil {
+			d.Rows, d.Exact = rows, true
+		} else if !fault.Is(err, fault.BadData) { // a file with bad rows keeps its estimate
+			return d, member.Blame(err)
+		}
+	}
+	return format.Description{Format: d.Format, Rows: d.Rows, Exact: d.Exact}, nil
+}
+
+func (c *census) countRows(ctx context.Context, file format.File, member Member) (count int64, err error) {
+	split, err := file.Plan(ctx, format.Query{Schema: file.Describe().Schema, Output: []int{}}, member.Range)
+	if err != nil {
+		return 0, err
+	}
+	defer split.Close()
+	for {
+		unit, err := split.Next(ctx)
+		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a failed read, not the end.
+			return count, nil
+		} else if err != nil {
+			return 0, err
+		}
+		work, err := c.env.Account.Reserve(ctx, unit.Cost().New)
+		if err != nil {
+			return 0, err
+		}
+		rows, err := unit.Read(ctx, work)
+		if work.Release(); err != nil {
+			return 0, err
+		}
+		count += int64(rows.Passing())
+	}
 }
