@@ -172,7 +172,7 @@ func transportError(uri string, err error) error {
 		return err // a refused redirect
 	}
 	// %v, so that no caller takes the failure for io.EOF or its own cancellation.
-	failure := fault.New(fault.Unavailable, "%s: %v", Redact(uri), err) //nolint:errorlint
+	failure := fault.New(fault.Unavailable, "%s: %v", Redact(uri), err)
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
 	lookup, _ := errors.AsType[*net.DNSError](err)
 	if badCertificate || lookup != nil && lookup.IsNotFound {

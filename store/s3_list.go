@@ -81,7 +81,7 @@ func (b *s3Backend) listPage(ctx context.Context, request ListRequest) (Page, er
 			return cutShort(uri, err)
 		}
 		if err := xml.Unmarshal(body, &reply); err != nil {
-			return fault.New(fault.Unavailable, "%s: the store's reply is not an S3 listing: %v", uri, err) //nolint:errorlint // it may be io.EOF
+			return fault.New(fault.Unavailable, "%s: the store's reply is not an S3 listing: %v", uri, err) // not wrapped: it may be io.EOF
 		}
 		return nil
 	})

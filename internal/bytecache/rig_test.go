@@ -99,7 +99,7 @@ func table(groups, columns, chunkBytes int) sample {
 		pqfile.WithWriterProps(parquet.NewWriterProperties(parquet.WithDictionaryDefault(false), parquet.WithStats(false))))
 	values := noise(chunkBytes + groups*columns).content
 	for group := range groups {
-		rows := writer.AppendRowGroup()
+		rows := must(writer.AppendRowGroupChecked())
 		for column := range columns {
 			chunk := must(rows.NextColumn()).(*pqfile.ByteArrayColumnChunkWriter)
 			must(chunk.WriteBatch([]parquet.ByteArray{values[group*columns+column:][:chunkBytes]}, nil, nil))
