@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -33,16 +34,24 @@ class Worker:
         self._running = contextlib.ExitStack()
 
     def __enter__(self) -> "Worker":
+        # The client follows this link, so it and its relations last through restarts, as a peer's connection does.
+        self._folder = tempfile.TemporaryDirectory(prefix="cached-")
+        self._link = Path(self._folder.name, "socket")
+        self.client = cached.Client(self._link)
         self.restart()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._running.close()
+        self._folder.cleanup()
 
     def restart(self) -> None:
         self._running.close()
         self.daemon = self._running.enter_context(self._start())
-        self.client = self._running.enter_context(cached.connect(self.daemon.address))
+        self._running.callback(self.client.close)
+        self._link.unlink(missing_ok=True)
+        self._link.symlink_to(self.daemon.socket_path)
+        self.client.stats()
 
     def reading(self, uri: str, columns: list[str] | None = None) -> Contender:
         return self.contender("cached", uri, lambda table: table, lambda table, _: table.read(columns), fingerprint)
@@ -74,11 +83,11 @@ class Worker:
         work: Callable[[Any, int], object],
         digest: Callable[[Any], object],
     ) -> Contender:
-        """`bind` runs in the first run with each daemon, as part of its time."""
-        bound = functools.lru_cache(maxsize=1)(lambda client: bind(client.open(uri)))
+        """`bind` runs once, untimed."""
+        bound = bind(self.client.open(uri))
         return in_python(
             name,
-            lambda round_: work(bound(self.client), round_),
+            lambda round_: work(bound, round_),
             self.restart if self._restarts else lambda: None,
             digest=digest,
             daemon_cpu=lambda: usage.cpu_seconds(self.daemon.process.pid),

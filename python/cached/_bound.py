@@ -1,7 +1,7 @@
 """A table whose schema an engine has planned with."""
 
 import contextlib
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 
 import pyarrow as pa
 
@@ -13,9 +13,18 @@ from cached._table import Table
 class BoundTable:
     """Engines trust the schema that they were given, so each scan is checked against it."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, *, half_floats: bool = False) -> None:
+        """`half_floats` says that the engine can take them. If not, they are widened."""
         self.table = table
-        self.schema = table.schema.remove_metadata()
+        fields = []
+        for field in table.schema:
+            if _holds(field.type, pa.types.is_decimal256):
+                _errors.warn(f"column {field.name!r} is left out: the engine has no {field.type}. read() gives it")
+            elif pa.types.is_float16(field.type) and not half_floats:
+                fields.append(field.with_type(pa.float32()))
+            else:
+                fields.append(field)
+        self.schema = pa.schema(fields)
 
     def project(self, columns: Sequence[str]) -> pa.Schema:
         return pa.schema([self.schema.field(name) for name in columns])
@@ -40,13 +49,17 @@ class BoundTable:
                         f"column {old.name!r} has changed from {old.type} to {new.type}: "
                         "call duckdb() or polars() again for the new schema"
                     )
-            # A new version of a file may suit dictionaries where the old one did not, or the reverse.
+            # Half floats, or a new version of a file that suits dictionaries where the old one did not.
             for batch in scan:
                 yield pa.RecordBatch.from_arrays(list(map(_cast, batch.columns, expected.types)), schema=expected)
 
 
 def no_rows(schema: pa.Schema) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays([pa.nulls(0, kind) for kind in schema.types], schema=schema)
+
+
+def _holds(kind: pa.DataType, is_wanted: Callable[[pa.DataType], bool]) -> bool:
+    return is_wanted(kind) or any(_holds(kind.field(i).type, is_wanted) for i in range(kind.num_fields))
 
 
 def _cast(values: pa.Array, kind: pa.DataType) -> pa.Array:

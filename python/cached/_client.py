@@ -67,9 +67,9 @@ class Client:
             self._transport = Http(where, token, authorities)
         self._shared = None
         if where.scheme == "unix" and sys.platform == "linux" and sys.byteorder == "little":
-            from cached._shared import SharedMemory
+            from cached._shared import pool_for
 
-            self._shared = SharedMemory(where)
+            self._shared = pool_for(where)
 
     @property
     def address(self) -> str:

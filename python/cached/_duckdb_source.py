@@ -90,7 +90,7 @@ def _terms(node: Node, word: str) -> Iterator[Node]:
 def _literal(node: Node, kind: pa.DataType) -> str:
     if not (isinstance(node, Lit) and exact_value(node)):
         raise _sql.Untranslatable(node)
-    # DuckDB rounds nanoseconds and parts of days as it reads them, so it would compare other values than the daemon.
+    # Python's values have no nanoseconds, and its first and last days may stand for DuckDB's infinities.
     timestamp = pa.types.is_timestamp(kind) and kind.unit != "ns"
     match node.value:
         case int(microseconds) if timestamp and kind.tz and node.type == "TIMESTAMP WITH TIME ZONE":

@@ -18,7 +18,7 @@ _GATHER_SECONDS = 0.05
 
 
 def lazy_frame(table: Table) -> pl.LazyFrame:
-    bound = BoundTable(table)
+    bound = BoundTable(table, half_floats=hasattr(pl, "Float16"))
     return register_io_source(functools.partial(_frames, bound), schema=pl.DataFrame(no_rows(bound.schema)).schema)
 
 

@@ -55,7 +55,7 @@ class Scan(Iterator[pa.RecordBatch]):
             self._stop(None)
         for figure, fate in (("skipped_rows", "were skipped"), ("nulled_rows", "were read with nulls")):
             if figures.get(figure):
-                _errors.warn(f"{figures[figure]} bad rows {fate}")
+                _errors.warn(f"bad rows that {fate}: {figures[figure]}")
         raise StopIteration
 
     def close(self) -> None:

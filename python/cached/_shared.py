@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import json
 import os
 import struct
@@ -21,7 +22,7 @@ _WORD = struct.Struct("<q")
 _HAS_DESCRIPTOR, _REUSABLE = 1, 2
 _WINDOW = _WORD.pack(2)
 _ONE_MORE = frame(CREDIT, _WORD.pack(1))
-_MAX_IDLE_CONNECTIONS = 16
+_MAX_IDLE_CONNECTIONS = 256
 # How long a scan that is stopped early waits for its End, in order to keep the connection.
 _CANCEL_SECONDS = 0.25
 
@@ -119,6 +120,12 @@ class SharedMemory:
         except OSError as cause:
             raise self._address.unreachable(cause) from None
         return _Connection(channel) if answer == _GREETING else None
+
+
+@functools.lru_cache(maxsize=16)
+def pool_for(address: Address) -> SharedMemory:
+    """Clients share a pool. Rows keep their connection open, so a client for each read would use up descriptors."""
+    return SharedMemory(address)
 
 
 class _Source:

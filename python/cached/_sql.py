@@ -41,7 +41,7 @@ def column(schema: pa.Schema, path: Sequence[str]) -> Column:
 
 
 def without_layout(kind: pa.DataType) -> pa.DataType:
-    """Undo the `strings` and `decimals` options, and dictionaries."""
+    """Undo the `strings` and `decimals` options, dictionaries and half floats. No value changes."""
     types = pa.types
     if types.is_dictionary(kind):
         return without_layout(kind.value_type)
@@ -49,6 +49,8 @@ def without_layout(kind: pa.DataType) -> pa.DataType:
         return pa.string()
     if types.is_binary_view(kind) or types.is_large_binary(kind):
         return pa.binary()
+    if types.is_float16(kind):
+        return pa.float32()
     if types.is_decimal(kind) and kind.bit_width < 128:
         return pa.decimal128(kind.precision, kind.scale)
     return kind

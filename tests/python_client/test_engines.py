@@ -86,6 +86,17 @@ def test_only_the_columns_in_use_are_read(served: Served) -> None:
         table.duckdb().max("bad").fetchall()
 
 
+def test_types_that_the_engines_lack(served: Served) -> None:
+    path = served.folder / "rare.parquet"
+    huge = pa.array([[Decimal(1)]] * 3, pa.list_(pa.decimal256(50, 0)))
+    pq.write_table(pa.table({"huge": huge, "half": pa.array([0.1, 0.5, 2.0]).cast(pa.float16())}), path)
+    table = served.connect().open(path)
+    with pytest.warns(cached.CachedWarning, match="'huge' is left out"):
+        relation, frame = table.duckdb(), table.polars()
+    assert relation.filter("half < 0.1").fetchall() == [(0.0999755859375,)]
+    assert frame.filter(pl.col("half") >= 0.5).collect().rows() == [(0.5,), (2.0,)]
+
+
 def test_a_list_too_long_for_a_request_is_left_to_the_engine(table: cached.Table) -> None:
     names = ["007'", *(f"{n:02000}" for n in range(2500))]
     assert table.polars().filter(pl.col("it's").is_in(names)).collect()["n"].to_list() == [7]

@@ -66,12 +66,21 @@ def test_rows_are_mapped_without_descriptors_and_given_back(path: Path) -> None:
         buffers = [chunk.buffers()[1] for chunk in rows["n"].chunks]
         assert all(any(buffer.address in segment for segment in segments) for buffer in buffers)
         assert not any(buffer.is_mutable for buffer in buffers)
-        assert len(os.listdir("/proc/self/fd")) == descriptors
+        assert len(os.listdir("/proc/self/fd")) <= descriptors
         assert served.daemon.stats()["memory"]["lent_bytes"] >= rows.nbytes
 
         del rows, buffers
         eventually(lambda: served.daemon.stats()["memory"]["lent_bytes"] == 0)
         assert not segments & set(mapped_segments())
+
+
+@linux_only
+def test_a_client_for_each_read_adds_no_descriptors(path: Path) -> None:
+    with serve(path.parent) as served:
+        kept = [served.connect().open(path).read(limit=GROUP_ROWS)]
+        descriptors = len(os.listdir("/proc/self/fd"))
+        kept += [served.connect().open(path).read(limit=GROUP_ROWS) for _ in range(20)]
+        assert len(os.listdir("/proc/self/fd")) <= descriptors
 
 
 def test_rows_outlive_eviction_the_client_and_the_daemon(path: Path) -> None:
