@@ -94,8 +94,14 @@ def daemon(
             running(command, stdout=output, stderr=output, env=isolated_environment(env)) as process,
         ):
             deadline = time.monotonic() + WAIT_SECONDS
-            while not path.exists():
+            while not _listens(path):
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError(f"the daemon did not start: {log.read_text()}")
                 time.sleep(0.01)
             yield Daemon(process, path, log)
+
+
+def _listens(path: Path) -> bool:
+    """The socket's file appears a moment before it takes connections."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(path)) == 0

@@ -194,7 +194,7 @@ def test_fork(path: Path, transport: str) -> None:
 
 
 INTERRUPTED = """
-import sys, cached
+import signal, sys, cached
 table = cached.connect(sys.argv[1]).open("s3://lake/t.parquet")
 engine = sys.argv[2]
 if sys.argv[1].startswith("grpc"):
@@ -207,7 +207,10 @@ work = {
 print("ready", flush=True)
 input()
 try:
-    work()
+    try:
+        work()
+    finally:
+        signal.pthread_sigmask(signal.SIG_BLOCK, [])  # Runs Python's handler: Polars can raise its own one first.
 except BaseException as failure:
     # An engine wraps the exception if its main thread was in our code.
     print("interrupted" if "KeyboardInterrupt" in repr(failure) else repr(failure), flush=True)
