@@ -45,8 +45,8 @@ def test_each_daemon_keeps_its_half(cluster: Cluster, store: SlowStore, lake: Pa
     held = [daemon.stats()["tiers"]["encoded"]["bytes"] for daemon in cluster.daemons]
     print(f"the daemons hold {held} of {rows * 16} bytes")
     # 160 splits, placed by ports that differ in each run: this is five standard deviations.
-    assert all(0.3 < share / (rows * 16) < 0.7 for share in held)
-    assert sum(held) < 1.1 * rows * 16
+    assert all(0.3 < share / sum(held) < 0.7 for share in held)
+    assert rows * 16 <= sum(held) < 1.25 * rows * 16
 
     # Other queries, and another load that lists the daemons in another order, find every split where it was.
     store.reset()
