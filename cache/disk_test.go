@@ -193,7 +193,7 @@ func TestStalledWritesHoldUpNoScanAndLittleMemory(t *testing.T) {
 	table := chunks("/t", r.share(4))
 	r.scan(table)
 	r.mu.Lock()
-	if r.backlog > r.backlogLimit+4*2*chunk || r.used() > r.budget || r.dropped == 0 {
+	if r.backlog > r.backlogLimit+maxWriters*2*chunk || r.used() > r.budget || r.dropped == 0 {
 		t.Errorf("the backlog is %d bytes, %d are used, and %d writes were dropped", r.backlog, r.used(), r.dropped)
 	}
 	r.mu.Unlock()

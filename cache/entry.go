@@ -121,7 +121,7 @@ func (c *Cache) insert(e *entry, id classID) {
 func (c *Cache) tally(e *entry, sign int64) {
 	c.tiers[e.key.Kind].Entries += sign
 	c.tiers[e.key.Kind].Bytes += sign * e.size
-	*e.column.Resident.of(e.key.Kind) += sign * e.size
+	*e.column.of(e.key.Kind) += sign * e.size
 	e.column.table.entries += int(sign)
 }
 

@@ -71,9 +71,9 @@ type flight struct {
 // reaches the callers that wait for it, and is not remembered.
 func (w *Work) Load(ctx context.Context, wants []Want, fill func(context.Context, *Fill) error) ([]Value, error) {
 	values := make([]Value, len(wants))
-	pending := make([]int, len(wants))
-	for i := range pending {
-		pending[i] = i
+	pending := make([]int, 0, len(wants))
+	for i := range wants {
+		pending = append(pending, i)
 	}
 	for len(pending) > 0 {
 		if ctx.Err() != nil {

@@ -8,13 +8,17 @@ import (
 	"time"
 
 	"github.com/cached/cached/cache/internal/disk"
-	"github.com/cached/cached/internal/cpu"
 	"github.com/cached/cached/internal/mem"
 	"github.com/cached/cached/store"
 )
 
-// flushTime is how long Close waits for writes.
-const flushTime = 3 * time.Second
+const (
+	// flushTime is how long Close waits for writes.
+	flushTime = 3 * time.Second
+	// After each system call a writer may wait its turn behind the decoders, so
+	// there are more writers than a disk would need.
+	maxWriters = 8
+)
 
 // DiskConfig turns the disk tier on, if Dir is set.
 type DiskConfig struct {
@@ -91,7 +95,10 @@ func (c *Cache) save(e *entry, raw []byte) {
 	}
 	c.backlog += w.held
 	e.write, e.unsaved, w.queued = w, false, c.queue.PushBack(w)
-	if c.writers < min(4, max(2, cpu.Cores())) {
+	if !e.resident || e.class <= expendable {
+		c.queue.MoveToFront(w.queued) // the others will still be in memory later
+	}
+	if c.writers < maxWriters {
 		c.writers++
 		go c.drainWrites()
 	}
@@ -123,6 +130,9 @@ func (c *Cache) orphan(e *entry) bool {
 		c.dropped++
 		c.endWrite(w)
 		return false
+	}
+	if w.queued != nil {
+		c.queue.MoveToFront(w.queued)
 	}
 	w.segment, w.held = e.segment, e.size
 	c.backlog += w.held

@@ -9,7 +9,7 @@ import (
 
 func TestOnlyALastingFailureIsUnhealthy(t *testing.T) {
 	now, never := time.Now(), time.Time{}
-	ago := func(seconds time.Duration) time.Time { return now.Add(-seconds * time.Second) }
+	ago := func(seconds int) time.Time { return now.Add(-time.Duration(seconds) * time.Second) }
 	for name, c := range map[string]struct{ got, want wire.Health }{
 		"a blip":                 {healthAt(now, ago(2), now, ago(1)), wire.Health{Status: "ok"}},
 		"the store":              {healthAt(now, ago(90), ago(3), never), wire.Health{Status: "degraded", StoreFailingSeconds: 90}},

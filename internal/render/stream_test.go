@@ -51,7 +51,7 @@ func streamOf(names []string, arrays ...arrow.Array) *fakeStream {
 
 func parse(t *testing.T, of arrow.DataType, values string) arrow.Array {
 	t.Helper()
-	a, _, err := array.FromJSON(memory.DefaultAllocator, of, strings.NewReader(values), array.WithUseNumber())
+	a, _, err := array.FromJSON(memory.DefaultAllocator, of, strings.NewReader(values))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -69,7 +69,7 @@ func (f *folder) lock(path string) (err error) {
 	if link, err := os.Lstat(path); err != nil || !os.SameFile(link, f.info) || int(stat.Uid) != os.Geteuid() {
 		return fmt.Errorf("%s must be a folder that this user owns, and not a link", path)
 	}
-	f.unit = min(max(int64(stat.Blksize), 4<<10), 128<<10)
+	f.unit = min(max(int64(stat.Blksize), 4<<10), 128<<10) //nolint:unconvert // It is narrower on macOS.
 	err = unix.Flock(int(f.locked.Fd()), unix.LOCK_EX|unix.LOCK_NB)
 	if errors.Is(err, unix.EWOULDBLOCK) {
 		return ErrInUse
