@@ -167,19 +167,17 @@ func (u *unit) indexOf(job *record.Job, starts []uint32) (*index, error) {
 		x.Shapes.Include(job.Targets[i].Bad)
 	}
 	x.Totals = nil
-	if len(starts) > 0 {
-		inText := int(starts[len(starts)-1])
-		last := x.Start + int64(u.text.Offset(inText))
-		if x.End-last > record.MaxRecord && u.survey.Format != avroFormat {
-			return nil, tooLong(last)
+	origin, at := u.slice*u.sliceBytes, x.End
+	for row, inText := range starts {
+		at = x.Start + int64(u.text.Offset(int(inText)))
+		if totals := u.frame.Totals; totals != nil && totals.At == at {
+			x.Totals = &record.Flaw{Row: row, At: at, Line: int64(record.CountLines(job.Text[:inText])), Message: totals.Message}
 		}
-		if totals := u.frame.Totals; totals != nil && totals.At == last {
-			x.Totals = &record.Flaw{Row: x.Rows - 1, At: last, Line: int64(record.CountLines(job.Text[:inText])), Message: totals.Message}
-		}
+		starts[row] = uint32(u.claim(at) - origin)
 	}
-	origin := u.slice * u.sliceBytes
-	for i, start := range starts {
-		starts[i] = uint32(u.claim(x.Start+int64(u.text.Offset(int(start)))) - origin)
+	// Only the last record can be longer than a slice.
+	if x.End-at > record.MaxRecord && u.survey.Format != avroFormat {
+		return nil, tooLong(at)
 	}
 	return x, nil
 }

@@ -101,6 +101,7 @@ func TestCSVTitlesHeadersAndFooters(t *testing.T) {
 		{text: "a,b\nx,kg\ny,2\nz,3\n", options: options{"skip_rows": "0", "header": "true"}, rows: "x|kg;y|2;z|3", note: "line 2&kg"},
 		{text: "a,b\nx,1\nGRAND TOTAL,1\n,\n\n", options: options{"on_bad_row": "skip"}, fails: "line 3&skip_footer to 3"},
 		{text: "a,b\nx,1\nTotal,1\n", options: options{"skip_footer": "0"}, rows: "x|1;Total|1"},
+		{text: "a,b\nx,1\nTotal,1\n\n", options: options{"keep_blank_rows": "true"}, fails: "line 3&skip_footer"},
 		{text: "a,b\nSum,1\nTotal,1\n", rows: "Sum|1;Total|1"},
 		{text: "a,b\n1,\"x\nTotal,1\"\n", rows: "1|x\nTotal,1"},
 		{text: "a,b\n1,2\n", options: options{"skip_footer": "5", "schema": "a int, b int"}, rows: ""},

@@ -2,6 +2,7 @@
 
 import gzip
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 import duckdb
@@ -13,12 +14,13 @@ from bench.harness.bench import Bench
 from bench.harness.measure import Contender, in_python
 from bench.suites._contenders import Worker
 from bench.suites._queries import Q6_COLUMNS, fingerprint
+from bench.suites.headline import trimmed
 
 
-def read_csv(path: Path, columns: list[str] | None = None) -> Contender:
+def read_csv(path: Path, columns: list[str] | None = None, digest: Callable[[pa.Table], object] = trimmed) -> Contender:
     options = pyarrow.csv.ConvertOptions(include_columns=columns or [])
     return in_python(
-        "pyarrow.csv.read_csv", lambda _: pyarrow.csv.read_csv(path, convert_options=options), digest=fingerprint
+        "pyarrow.csv.read_csv", lambda _: pyarrow.csv.read_csv(path, convert_options=options), digest=digest
     )
 
 
@@ -68,11 +70,11 @@ def run(bench: Bench) -> None:
         rows = bench.rows // 6
         quoted = bench.generate(f"quoted-{rows}.csv", lambda path: rewrite(text, rows, path, "FORCE_QUOTE *"))
         if bench.wants(work := "Cold: CSV with every field quoted"):
-            cold(work, str(quoted), read_csv(quoted))
+            cold(work, str(quoted), read_csv(quoted, digest=fingerprint))
 
         if bench.wants(work := "Cold: the same in gzip"):
             packed = bench.generate(f"quoted-{rows}.csv.gz", lambda path: compress(quoted, path))
-            cold(work, str(packed), read_csv(packed))
+            cold(work, str(packed), read_csv(packed, digest=fingerprint))
 
         if bench.wants(work := "Cold: JSON Lines"):
             objects = bench.generate(f"objects-{rows}.jsonl", lambda path: rewrite(text, rows, path, "FORMAT json"))

@@ -230,6 +230,8 @@ func timestamps(out []int64, f fields, rows []uint32, zoned bool) int {
 type sieve struct {
 	// edge marks the bytes that matter at either end of a field.
 	edge [256]bool
+	// space is 1 for the byte that is trimmed.
+	space [256]uint8
 	// nulls are the first eight bytes of the spellings of null.
 	nulls [3]uint64
 }
@@ -245,6 +247,11 @@ func strings(ends []int32, data []byte, f fields, rows []uint32, s *sieve) int {
 	for i, first := range rows {
 		p, n := f.at(first)
 		if n <= 0 || used+n > room {
+			return i
+		}
+		// One space at either end is common enough to drop without a branch.
+		lead, trail := int(s.space[*(*byte)(p)]), int(s.space[byteAt(p, n-1)])
+		if p, n = unsafe.Add(p, lead), n-lead-trail; n <= 0 {
 			return i
 		}
 		if s.edge[*(*byte)(p)] || s.edge[byteAt(p, n-1)] {

@@ -58,6 +58,9 @@ type run struct {
 func (p *Parser) Parse(job *record.Job) error {
 	r := &run{Parser: p, job: job, scanner: NewScanner(p.Dialect, job.Text, p.Width)}
 	r.sieve.edge[p.Quote], r.sieve.edge[' '] = p.Quote != 0, p.Trim
+	if p.Trim {
+		r.sieve.space[' '] = 1
+	}
 	for i, null := range p.Nulls {
 		r.sieve.nulls[i] = binary.LittleEndian.Uint64(append([]byte(null), make([]byte, 8)...))
 	}
@@ -141,12 +144,18 @@ func (r *run) convert() {
 
 func (r *run) convertColumn(target *record.Target, cell Cell, f fields, base int) {
 	s := r.scanner
+	absent := func(i int) bool {
+		_, length := f.at(r.rows[i])
+		return length < 0 || length == 0 && cell.EmptyIsNull
+	}
 	for i := 0; i < len(r.rows); i++ {
-		place := int(r.rows[i]) + target.Position
-		if length := s.Cuts[place+1] - s.Cuts[place]; length == 0 || length == 1 && cell.EmptyIsNull {
+		if cell.Usual && !absent(i) {
+			if i += r.kernel(target.Values, f, r.rows[i:]); i == len(r.rows) {
+				return
+			}
+		}
+		if place := int(r.rows[i]) + target.Position; absent(i) {
 			target.Values.AppendNull()
-		} else if done := r.kernel(cell, target.Values, f, r.rows[i:]); done > 0 {
-			i += done - 1
 		} else {
 			cell.Append(base+i, int(s.Cuts[place]), s.Text[s.Cuts[place]:s.Cuts[place+1]-1])
 		}
@@ -154,10 +163,7 @@ func (r *run) convertColumn(target *record.Target, cell Cell, f fields, base int
 }
 
 // kernel converts some of the first rows, and returns their number.
-func (r *run) kernel(cell Cell, into *column.Builder, f fields, rows []uint32) (done int) {
-	if !cell.Usual {
-		return 0
-	}
+func (r *run) kernel(into *column.Builder, f fields, rows []uint32) (done int) {
 	switch t := into.Type.(type) {
 	case *arrow.Int64Type:
 		done = integers(column.Room[int64](into, len(rows)), f, rows)
