@@ -140,11 +140,64 @@ func checkKernels(t *testing.T, field string) (taken int) {
 	return taken
 }
 
+// checkQuads puts a field in each lane, among fields that a quad kernel takes.
+func checkQuads[T int32 | int64 | float64](t *testing.T, quads, plain func([]T, fields, []uint32) int, usual, field string) (taken int) {
+	for place := range 4 {
+		text, cuts := []byte{}, []uint32{0}
+		for i := range 4 {
+			text = append(append(text, map[bool]string{true: field, false: usual}[i == place]...), ',')
+			cuts = append(cuts, uint32(len(text)))
+		}
+		f, rows := fields{unsafe.Pointer(&record.Padded(text)[0]), unsafe.Pointer(&cuts[0]), '"'}, []uint32{0, 1, 2, 3}
+		got, want := make([]T, 4), make([]T, 4)
+		if quads(got, f, rows) == 0 {
+			return 0
+		}
+		if plain(want, f, rows) != 4 || fmt.Sprint(got) != fmt.Sprint(want) {
+			t.Fatalf("%q gave %v, want %v", field, got, want)
+		}
+	}
+	return 1
+}
+
+func checkAllQuads(t *testing.T, field string) [3]int {
+	return [3]int{
+		checkQuads(t, integerQuads, integers[int64], "-17", field),
+		checkQuads(t, floatQuads, floats, "2.25", field),
+		checkQuads(t, dateQuads, dates, "1999-12-31", field),
+	}
+}
+
+func TestQuadKernelsMatchPlainOnes(t *testing.T) {
+	rng, taken := rand.New(rand.NewPCG(3, 3)), [3]int{}
+	for range 10_000 {
+		field := strconv.AppendInt(nil, (rng.Int64N(1e9)-5e8)>>rng.IntN(30), 10)
+		if rng.IntN(3) == 0 {
+			field = fmt.Appendf(nil, "%04d-%02d-%02d", rng.IntN(10_000), rng.IntN(18), rng.IntN(33))
+		}
+		for range rng.IntN(3) {
+			field[rng.IntN(len(field))] = "....-/:09 \x1e\xb0"[rng.IntN(12)]
+		}
+		for kernel, n := range checkAllQuads(t, string(field)) {
+			taken[kernel] += n
+		}
+	}
+	if slices.Max(taken[:]) == 0 {
+		t.Skip("this processor has no quad kernels")
+	}
+	if slices.Min(taken[:]) < 500 {
+		t.Errorf("the kernels took only %v values", taken)
+	}
+}
+
 func FuzzKernels(f *testing.F) {
 	for _, seed := range []string{"0", "-12.5", `"123456789012"`, "2024-02-29", "-", ".", "1.2.3", "00.5", "0.000012345678901234567", "2024-02-29 23:59:59.5Z"} {
 		f.Add(seed)
 	}
-	f.Fuzz(func(t *testing.T, field string) { checkKernels(t, field) })
+	f.Fuzz(func(t *testing.T, field string) {
+		checkKernels(t, field)
+		checkAllQuads(t, field)
+	})
 }
 
 func TestKernelsAgreeWithTheStandardLibrary(t *testing.T) {

@@ -63,6 +63,18 @@ func minus(p unsafe.Pointer) int { return int((uint32(*(*byte)(p)^'-') - 1) >> 3
 // zeroLed reports whether a word starts with a zero and another digit.
 func zeroLed(word uint64) bool { return word&0xf0ff == 0x3030 }
 
+// alternate runs a quad kernel where it can, and its plain twin over the quads that it refuses.
+func alternate[T any](quads, plain func([]T, fields, []uint32) int, out []T, f fields, rows []uint32) (done int) {
+	for step := 4; done < len(rows); step *= 2 {
+		done += quads(out[done:], f, rows[done:])
+		end := min(done+step, len(rows))
+		if done += plain(out[done:], f, rows[done:end]); done < end {
+			break
+		}
+	}
+	return done
+}
+
 func integers[T int32 | int64](out []T, f fields, rows []uint32) int {
 	out = out[:len(rows)]
 	for i, first := range rows {
@@ -172,11 +184,12 @@ func decimals(out []int64, words int, f fields, rows []uint32, whole, scale int)
 	return len(rows)
 }
 
+const dateLayout, dateDashes = 0x2d30302d30303030, 0xff0000ff00000000 // "0000-00-"
+
 // dateAt reads YYYY-MM-DD.
 func dateAt(p unsafe.Pointer) (int32, bool) {
-	const layout, dashes = 0x2d30302d30303030, 0xff0000ff00000000 // "0000-00-"
-	head, tail := wordAt(p, 0)^layout, (wordAt(p, 2)^zeros)>>48
-	if notDigits(head)|notDigits(tail)|head&dashes != 0 {
+	head, tail := wordAt(p, 0)^dateLayout, (wordAt(p, 2)^zeros)>>48
+	if notDigits(head)|notDigits(tail)|head&dateDashes != 0 {
 		return 0, false
 	}
 	pairs := head*10 + head>>8

@@ -166,13 +166,13 @@ func (r *run) convertColumn(target *record.Target, cell Cell, f fields, base int
 func (r *run) kernel(into *column.Builder, f fields, rows []uint32) (done int) {
 	switch t := into.Type.(type) {
 	case *arrow.Int64Type:
-		done = integers(column.Room[int64](into, len(rows)), f, rows)
+		done = alternate(integerQuads, integers[int64], column.Room[int64](into, len(rows)), f, rows)
 	case *arrow.Int32Type:
 		done = integers(column.Room[int32](into, len(rows)), f, rows)
 	case *arrow.Float64Type:
-		done = floats(column.Room[float64](into, len(rows)), f, rows)
+		done = alternate(floatQuads, floats, column.Room[float64](into, len(rows)), f, rows)
 	case *arrow.Date32Type:
-		done = dates(column.Room[int32](into, len(rows)), f, rows)
+		done = alternate(dateQuads, dates, column.Room[int32](into, len(rows)), f, rows)
 	case *arrow.TimestampType:
 		if zoned := t.TimeZone != ""; t.Unit == arrow.Microsecond && (r.Zones || !zoned) {
 			done = timestamps(column.Room[int64](into, len(rows)), f, rows, zoned)

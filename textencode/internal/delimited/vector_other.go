@@ -9,3 +9,7 @@ func classify(into []masks, text []byte, delimiter, quote, escape byte) bool {
 func flatten(cuts, ends []uint32, lanes []masks, base uint32) (cutCount, endCount int) {
 	return flattenPlain(cuts, ends, lanes, base)
 }
+
+func integerQuads([]int64, fields, []uint32) int { return 0 }
+func floatQuads([]float64, fields, []uint32) int { return 0 }
+func dateQuads([]int32, fields, []uint32) int    { return 0 }
