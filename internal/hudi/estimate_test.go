@@ -24,6 +24,7 @@ func (f *fixture) estimate(settings ...string) *wire.Estimate {
 }
 
 func TestEstimateOfManySkewedFiles(t *testing.T) {
+	t.Parallel()
 	const files = 1200
 	f, server, _ := onStore(t, 8, columns[:1], options{"populate.meta.fields": "false"})
 	random, total := rand.New(rand.NewPCG(1, 2)), 0

@@ -134,6 +134,7 @@ func TestTornBlocksAreSteppedOver(t *testing.T) {
 }
 
 func TestManyNewRowsComeInBatches(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, 8, []column{{Name: "id", Type: "int"}}, options{"populate.meta.fields": "false"})
 	rows := make([]row, 270_000)
 	for i := range rows {

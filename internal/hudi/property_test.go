@@ -150,6 +150,7 @@ func (g *generator) block() block {
 }
 
 func TestRangesAndWholeReadsEqualANaiveMerge(t *testing.T) {
+	t.Parallel()
 	filters := map[string]func(version) bool{
 		"":          func(version) bool { return true },
 		"a < 5":     func(v version) bool { a, ok := v.values["a"].(int64); return ok && a < 5 },
