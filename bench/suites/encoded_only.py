@@ -1,4 +1,4 @@
-"""A budget that holds the table's Parquet bytes, and not its decoded columns."""
+"""Budgets that hold the Parquet bytes that the work reads, and not what they decode to."""
 
 import contextlib
 from collections.abc import Iterator
@@ -7,24 +7,25 @@ from bench.harness.bench import Bench
 from bench.suites import _rows
 from bench.suites._contenders import Worker
 
-# Room for the rows on their way through, beside the file.
-WORKING_MIB = 128
+# Room for the rows on their way through, beside the encoded chunks.
+WORKING_MIB = 80
+# The columns of Q1 or Q6 are under this share of the file. Decoded, they are larger than all of it.
+QUERY_SHARE = 1 / 3
 
 
 def run(bench: Bench) -> None:
-    table = bench.lineitem()
-    memory = f"{(table.stat().st_size >> 20) + WORKING_MIB}MiB"
+    file_mib = bench.lineitem().stat().st_size / 2**20
     with bench.store() as store:
 
         @contextlib.contextmanager
-        def holding_the_table() -> Iterator[Worker]:
+        def with_room_for(share: float) -> Iterator[Worker]:
+            memory = f"{round(file_mib * share) + WORKING_MIB}MiB"
             with Worker(bench, store, memory=memory) as worker:
-                for _ in worker.client.open(store.uri(table)).stream():
-                    pass
                 yield worker
-                for tier in ("encoded", "decoded"):
-                    held = worker.client.stats()["tiers"][tier]["bytes"]
-                    print(f"  {tier} at the end: {held / 2**20:.0f} MiB of {memory}")
+                tiers = worker.client.stats()["tiers"]
+                encoded, decoded = (tiers[tier]["bytes"] >> 20 for tier in ("encoded", "decoded"))
+                print(f"  of {memory}, {encoded} MiB ended up encoded and {decoded} MiB decoded\n")
 
-        _rows.all_columns(bench, store, "Encoded only", holding_the_table)
-        _rows.queries(bench, store, "Encoded only", holding_the_table, ((1, None), (1, None), (1, None)))
+        _rows.all_columns(bench, store, "Encoded only", lambda: with_room_for(1))
+        targets = ((1, None), (1, None), (1, None))
+        _rows.queries(bench, store, "Encoded only", lambda: with_room_for(QUERY_SHARE), targets)
