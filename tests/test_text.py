@@ -1,9 +1,13 @@
 """Text through the daemon: other programs' files, folders, tickets, restarts and small budgets."""
 
+import bz2
 import datetime
 import gzip
 import json
+import lzma
 import random
+import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 import duckdb
@@ -81,6 +85,55 @@ def test_a_folder_joins_columns_by_name(lake: Path) -> None:
     (lake / "day=2/d.csv").write_text("id,price\nx,1\n")
     message = cached("scan", lake).stderr.decode()
     assert all(word in message for word in ("a.csv", "d.csv", "schema"))
+
+
+def avro_long(n: int) -> bytes:
+    n, encoded = n << 1 ^ n >> 63, bytearray()
+    while n > 127:
+        encoded.append(n & 127 | 128)
+        n >>= 7
+    return bytes([*encoded, n])
+
+
+def avro_bytes(value: bytes) -> bytes:
+    return avro_long(len(value)) + value
+
+
+AVRO_CODECS: dict[str, Callable[[bytes], bytes]] = {
+    "null": bytes,
+    "deflate": lambda block: zlib.compress(block)[2:-4],
+    "bzip2": bz2.compress,
+    "xz": lambda block: lzma.compress(block, preset=0),
+}
+
+
+@pytest.mark.parametrize("codec", AVRO_CODECS)
+def test_avro_in_many_slices(lake: Path, start_daemon: StartDaemon, codec: str) -> None:
+    fields = [{"name": "id", "type": "int"}, {"name": "hash", "type": "string"}, {"name": "none", "type": "string"}]
+    schema, sync, rng = (
+        json.dumps({"type": "record", "name": "r", "fields": fields}),
+        bytes(range(16)),
+        random.Random(1),
+    )
+    hashes = [rng.randbytes(30).hex() for _ in range(6000)]
+    parts = [
+        b"Obj\x01\x04",
+        *map(avro_bytes, (b"avro.schema", schema.encode(), b"avro.codec", codec.encode())),
+        b"\0",
+        sync,
+    ]
+    for start in range(0, len(hashes), 200):
+        rows = b"".join(avro_long(n) + avro_bytes(hashes[n].encode()) + b"\0" for n in range(start, start + 200))
+        for count, block in ((200, rows), (0, b"")):
+            parts += [avro_long(count), avro_bytes(AVRO_CODECS[codec](block)), sync]
+    (lake / "t.avro").write_bytes(b"".join(parts))
+    daemon, uri = start_daemon("--memory=4MiB"), "s3://lake/t.avro"
+    splits = [http_scan(daemon, uri=uri, split={"start": at, "length": 70_001}) for at in range(0, 500_000, 70_001)]
+    assert pa.concat_tables(splits)["hash"].to_pylist() == hashes
+    options = {"schema": "HASH string, id bigint, other date", "strings": "view"}
+    for _ in range(2):
+        found = http_scan(daemon, uri=uri, where="id = 4321", options=options)
+        assert found.to_pylist() == [{"HASH": hashes[4321], "id": 4321, "other": None}]
 
 
 def test_content_outranks_the_name(lake: Path) -> None:

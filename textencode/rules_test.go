@@ -139,6 +139,8 @@ func TestCSVValues(t *testing.T) {
 		typed("decimal(38, 0)", "9223372036854775808", "9223372036854775808"),
 		typed("float64", "0.5;1000;NaN;-Inf;5", ".5", "1e3", "NaN", "-INFINITY", "5."),
 		typed("decimal(38, 1)", "9007199254740993;0.5", "9007199254740993", "0.5"),
+		typed("decimal(38, 5)", "1;1;1.5;1.5;0.12345;9007199254740993", "1", "1", "1.5", "1.5", "0.12345", "9007199254740993"),
+		typed("decimal(38, 1)", "1;1;9007199254740993;0.5", "1", "1", "9007199254740993", "0.5"),
 		typed("float64", "1234.5;1e+06", "1\u00a0234,5", "1.000.000"),
 		typed("float64", "1234.5;0.125", "1,234.5", "0.125"),
 		typed("utf8", "∅;∅;∅;NULL;NA;;-", "", `\N`, "NULL", `"NULL"`, "NA", `""`, "-"),
@@ -180,6 +182,28 @@ func TestCSVValues(t *testing.T) {
 		declared("float", "0.1;∅", "0.1", "1e39"),
 		declared("date", "2024-01-31;∅", "2024-01-31 00:00", "2024-01-31 10:00"),
 	})
+}
+
+// A survey only counts values that are like those before them, and must still notice any that is not.
+func TestOneOddValueAmongManyDecidesTheType(t *testing.T) {
+	r := newRig(t)
+	for _, c := range []struct{ usual, odd, want string }{
+		{"12", "1.5", "float64"}, {"12", "012", "utf8"}, {"1.5", "01.5", "utf8"}, {"1.5", "1.23456789012345678", "decimal(38, 17)"},
+		{"2024-01-31", "2024-01-31 10:00", "timestamp[us]"}, {"2024-01-31", "2024-02-30", "utf8"},
+		{"2024-01-31 10:00:00", "2024-01-31 10:00:00.0000001", "timestamp[ns]"}, {"2024-01-31T10:00:00Z", "2024-01-31T10:00:00", "utf8"},
+	} {
+		many := strings.Repeat(c.usual+"\n", 50)
+		got := r.mustScan(request{uri: r.write("t.csv", many+c.odd+"\n"+many), options: options{"header": "false"}, stock: true})
+		if got.types != "_c0 "+c.want {
+			t.Errorf("%s among %s: got %s", c.odd, c.usual, got.types)
+		}
+	}
+	words := "k,v\n" + strings.Repeat("1,\"x\"\n", 9000) + "2,NA\n"
+	for text, want := range map[string]string{words: "∅", words + "1,y\n": "NA"} {
+		if got := r.mustScan(request{uri: r.write("t.csv", text), columns: []string{"v"}, where: "k = 2", stock: true}); got.rows[0] != want {
+			t.Errorf("got %q, want %s", got.rows, want)
+		}
+	}
 }
 
 func TestLateValuesAreNeverBent(t *testing.T) {

@@ -2,6 +2,7 @@ package csv
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -26,19 +27,26 @@ type survey struct {
 	usualWidth int
 	observer   infer.Observer
 	notes      []string
+	// thorough looks at every value, whatever its column's habit.
+	thorough bool
 }
 
 // Survey works out how a file is written. hint is the delimiter that Hint gave,
 // if any, and tabbed says that the file is called TSV.
 func Survey(sample *record.Sample, options *record.Options, hint byte, tabbed bool) (Layout, record.Finding, error) {
-	s := &survey{rules: rules{options: options}, sample: sample, text: sample.Text}
-	s.observer = infer.Observer{Formats: options.Formats, Mark: options.Mark}
 	if options.Delimiter != nil {
 		hint = options.DelimiterByte()
 	}
-	finding, err := s.run(hint, tabbed)
-	return s.Layout, finding, err
+	for thorough := false; ; thorough = true {
+		s := &survey{rules: rules{options: options}, sample: sample, text: sample.Text, thorough: thorough}
+		s.observer = infer.Observer{Formats: options.Formats, Mark: options.Mark}
+		if finding, err := s.run(hint, tabbed); !errors.Is(err, errSkimmed) {
+			return s.Layout, finding, err
+		}
+	}
 }
+
+var errSkimmed = errors.New("a decimal's scale depends on values that were only counted")
 
 func (s *survey) run(delimiter byte, tabbed bool) (found record.Finding, err error) {
 	if schema := s.options.Schema; schema != nil {
@@ -263,6 +271,9 @@ func (s *survey) settleColumns(t *table, headed bool) ([]record.Column, error) {
 	for i, c := range columns {
 		if !utf8.ValidString(c.Name) {
 			return nil, s.sample.Errorf(t.first.start, "the name %s cannot be decoded: set the option encoding", record.Show([]byte(c.Name)))
+		}
+		if c.Type == nil && t.tallies[c.Position].NeedsDigits() {
+			return nil, errSkimmed
 		}
 		cases[i] = &infer.Case{Name: c.Name, Evidence: &t.tallies[c.Position].Evidence, Type: c.Type}
 	}

@@ -85,21 +85,47 @@ func (s *survey) tabulate(first line) *table {
 	})
 	scanner := delimited.NewScanner(s.Dialect, s.text, t.width)
 	scanner.At = t.second.end
-	var l line
 	for scanner.Next() {
-		for _, span := range scanner.Records {
-			if s.emptyFrom(scanner, span, 0, true) {
-				continue
-			}
-			l.start, l.fields = scanner.Start(span), l.fields[:0]
-			for i := range int(span.Fields) {
-				l.fields = append(l.fields, scanner.Field(span, i))
-			}
-			l.end = min(int(scanner.Cuts[span.First+span.Fields]), len(s.text))
-			s.add(t, l)
-		}
+		s.addBlock(t, scanner)
 	}
 	return t
+}
+
+// addBlock takes the ordinary records of a block a column at a time, and the others one by one.
+func (s *survey) addBlock(t *table, scanner *delimited.Scanner) {
+	var l line
+	rows := make([]uint32, 0, len(scanner.Records))
+	for _, span := range scanner.Records {
+		if s.emptyFrom(scanner, span, 0, true) {
+			continue
+		}
+		if label, _ := s.value(scanner.Field(span, 0)); int(span.Fields) == t.width && !totalsLabel(s.TrimSpaces(label)) {
+			rows = append(rows, span.First)
+			continue
+		}
+		l.start, l.fields = scanner.Start(span), l.fields[:0]
+		for i := range int(span.Fields) {
+			l.fields = append(l.fields, scanner.Field(span, i))
+		}
+		l.end = min(int(scanner.Cuts[span.First+span.Fields]), len(s.text))
+		s.add(t, l)
+	}
+	t.rows += len(rows)
+	for i := range t.tallies {
+		column := &t.tallies[i]
+		for rest := rows; len(rest) > 0; rest = rest[1:] {
+			if habit := s.observer.Habit(&column.Evidence); habit != infer.NoHabit && !s.thorough {
+				count, length, bare := scanner.Skim(habit, i, rest)
+				column.Count(habit, count, length)
+				t.bare, column.bareOther = t.bare || bare && i < t.least, column.bareOther || bare
+				if rest = rest[count:]; len(rest) == 0 {
+					break
+				}
+			}
+			span := delimited.Span{First: rest[0]}
+			s.observe(t, i, scanner.Start(span), scanner.Field(span, i))
+		}
+	}
 }
 
 // add counts a line as one of the table's rows.
@@ -118,19 +144,22 @@ func (s *survey) add(t *table, l line) {
 		return
 	}
 	for i, field := range l.fields[:min(t.width, len(l.fields))] {
-		value, quoted, column := field, false, &t.tallies[i]
-		if len(field) == 0 || s.Escape != 0 || field[0] == s.Quote || field[0] == ' ' || field[len(field)-1] == ' ' {
-			value, quoted = s.value(field)
-			value = s.TrimSpaces(value)
-		}
-		t.bare = t.bare || !quoted && i < t.least
-		if column.used = column.used || len(value) > 0; !quoted && len(value) > 0 {
-			na := string(value) == "NA"
-			column.bareNA, column.bareOther = column.bareNA || na, column.bareOther || !na
-		}
-		if !s.nullTyped(value, quoted) && (s.options.Null == nil || t.bare || string(value) != *s.options.Null) {
-			s.observer.Observe(&column.Evidence, l.start, value, infer.Any)
-		}
+		s.observe(t, i, l.start, field)
+	}
+}
+
+// observe adds field i of the record at an offset.
+func (s *survey) observe(t *table, i, at int, field []byte) {
+	column := &t.tallies[i]
+	value, quoted := s.value(field)
+	value = s.TrimSpaces(value)
+	t.bare = t.bare || !quoted && i < t.least
+	if column.used = column.used || len(value) > 0; !quoted && len(value) > 0 {
+		na := string(value) == "NA"
+		column.bareNA, column.bareOther = column.bareNA || na, column.bareOther || !na
+	}
+	if !s.nullTyped(value, quoted) && (s.options.Null == nil || t.bare || string(value) != *s.options.Null) {
+		s.observer.Observe(&column.Evidence, at, value, infer.Any)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"unicode/utf8"
-	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -131,13 +130,8 @@ func (r *run) convert() {
 		starts[i] = s.Cuts[first]
 	}
 	r.job.Starts.Commit(len(r.rows))
-	f := fields{text: unsafe.Pointer(unsafe.SliceData(s.Text)), quote: uint32(r.Quote)}
-	if r.Quote == 0 {
-		f.quote = 1 << 8
-	}
 	for n, target := range r.job.Targets {
-		f.cuts = unsafe.Pointer(&s.Cuts[target.Position])
-		r.convertColumn(target, r.cells[n], f, base)
+		r.convertColumn(target, r.cells[n], s.column(target.Position), base)
 	}
 	r.rows = r.rows[:0]
 }

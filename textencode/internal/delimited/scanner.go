@@ -3,6 +3,7 @@ package delimited
 import (
 	"cmp"
 	"math/bits"
+	"unsafe"
 
 	"github.com/cached/cached/textencode/internal/record"
 )
@@ -84,8 +85,9 @@ type Scanner struct {
 	// Lines counts the line ends before At.
 	Lines int
 
-	lanes []masks
-	ends  []uint32
+	lanes   []masks
+	ends    []uint32
+	skimmed []byte
 }
 
 // NewScanner returns a scanner for records of about the given number of fields.
@@ -101,6 +103,14 @@ func NewScanner(d Dialect, text []byte, width int) *Scanner {
 // Field returns field i of a record as it is written.
 func (s *Scanner) Field(r Span, i int) []byte {
 	return s.Text[s.Cuts[int(r.First)+i] : s.Cuts[int(r.First)+i+1]-1]
+}
+
+func (s *Scanner) column(position int) fields {
+	f := fields{unsafe.Pointer(unsafe.SliceData(s.Text)), unsafe.Pointer(&s.Cuts[position]), uint32(s.Quote)}
+	if s.Quote == 0 {
+		f.quote = 1 << 8
+	}
+	return f
 }
 
 // Start returns the offset of a record.

@@ -70,6 +70,9 @@ type Evidence struct {
 	zoned, unzoned sighting
 	digits         int
 
+	// counted says that some numbers were not looked at.
+	counted bool
+
 	almost   sighting
 	distinct map[uint64]struct{}
 }
