@@ -130,6 +130,15 @@ def test_a_split_resumes_inside_a_batch(spark: Session, cluster: Cluster, lake: 
     assert not cuts
 
 
+def test_the_session_can_name_the_daemons(spark: Session, cluster: Cluster, lake: Path) -> None:
+    rows = write_numbers(lake / "t.parquet", 1, 10)
+    spark.conf.set("spark.datasource.cached.daemons", ",".join(cluster.addresses))
+    try:
+        assert spark.read.format("cached").load("s3://lake/t.parquet").count() == rows
+    finally:
+        spark.conf.unset("spark.datasource.cached.daemons")
+
+
 def test_damage_fails_the_job(cluster: Cluster, lake: Path) -> None:
     path = lake / "t.parquet"
     write_numbers(path, 4, 1000)
@@ -165,6 +174,7 @@ def test_s3a_through_the_endpoint(
     (where,) = free_addresses(1)
     start_daemon(f"--s3={where}", f"--token-file={tmp_path}/token").stats()
     settings = s3a_settings(f"http://{where}") | {"fs.s3a.secret.key": "open-sesame"}
+    settings = {name.replace("fs.s3a.", "fs.s3a.bucket.lake."): value for name, value in settings.items()}
     want = spark.read.parquet(str(lake / "t"))
     assert_same(spark.read.options(**settings).parquet("s3a://lake/t"), want)
     assert store.counts()["gets"] > 0
