@@ -24,10 +24,10 @@ def chart(results: Sequence[Mapping[str, Any]], caption: str) -> str:
     title = "Speed with cached, as a multiple of the peer's"
     # The background is opaque, so that the chart reads the same on a dark page.
     shapes = [f'<rect width="{WIDTH}" height="{bottom + 36}" fill="#fff"/>', _text(16, 26, title, INK, 16)]
-    for exponent in range(low, high + 1):
-        x = place(exponent)
-        shapes.append(f'<path d="M{x} {TOP - 6}V{bottom}" stroke="{RULE if exponent else INK}"/>')
-        shapes.append(_text(x, TOP - 12, f"{2.0**exponent:g}x", FAINT, 11, "middle"))
+    for tick in range(low, high + 1):
+        x = place(tick)
+        shapes.append(f'<path d="M{x} {TOP - 6}V{bottom}" stroke="{RULE if tick else INK}"/>')
+        shapes.append(_text(x, TOP - 12, f"{2.0**tick:g}x", FAINT, 11, "middle"))
     for number, (result, exponent) in enumerate(zip(results, exponents, strict=True)):
         y = TOP + ROW * number
         ours, peer = (statistics.median(timing["seconds"]) * 1000 for timing in result["timings"][:2])
