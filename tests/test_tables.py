@@ -152,6 +152,8 @@ def test_a_ticket_fails_once_its_file_has_changed_and_grants_nothing(uneven, lak
         ({"options": {"strings": "rope"}}, 400, "rope"),
         ({"options": {"colour": "red"}}, 400, "colour"),
         ({"limit": -1}, 400, "limit"),
+        ({"partitions": 2}, 400, "plan"),
+        ({"split_bytes": 1000}, 400, "plan"),
     ],
 )
 def test_bad_input_is_named_and_the_daemon_serves_on(request_fields, status, cause, lake, daemon):
