@@ -1,5 +1,9 @@
-.PHONY: conformance-text fuzz-text
+.PHONY: conformance-text test-text-slow fuzz-text
 conformance: conformance-text
+test-slow: test-text-slow
+
+test-text-slow: ## Run the text property tests on many more files
+	$(GO) test ./textencode -run 'EveryCut|WarmAndCold|Fuzz' -specimens 120
 
 # One expectation of this suite is wrong, so it has a runner of its own: see there.
 conformance-text: $(CACHED) $(VENV_READY)

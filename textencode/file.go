@@ -27,7 +27,7 @@ import (
 // revision numbers the guesses, values and stored forms. Raising it retires what older code left on disk.
 const revision = 1
 
-// The bounds of a slice's length, which is a power of two.
+// The usual bounds of a slice's length, which is a power of two.
 const (
 	minSliceBytes = 64 << 10
 	maxSliceBytes = 8 << 20

@@ -44,6 +44,35 @@ func TestASplitInsideALongQuotedField(t *testing.T) {
 	}
 }
 
+func TestLateBrokenQuotingFailsOnlyFromThereOn(t *testing.T) {
+	head := "id,note\n" + strings.Repeat("1,\""+strings.Repeat("x", 64<<10)+"\"\n", 129)
+	r := newRig(t)
+	q := request{uri: r.write("t.csv", head+"2,\"a\nb\"\n3,\"a\"b\n4,c\n"), columns: []string{"id"}, where: "id = 2", options: options{"on_bad_row": "skip"}}
+	for range 2 {
+		q.part = &format.Range{Length: int64(len(head) + 7)}
+		if got := r.mustScan(q); got.count != 1 {
+			t.Errorf("got %q", got.rows)
+		}
+		q.part.Length++
+		if _, err := r.scan(q); err == nil || !strings.Contains(err.Error(), "line 133") || !strings.Contains(err.Error(), "quote") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestSlicesOfASparseTableStaySmall(t *testing.T) {
+	const columns = 5000
+	r := newRig(t)
+	opened, _, err := r.open(request{uri: r.write("000000_0", strings.Repeat("\x01", columns-1)+strings.Repeat("\n", 100_000))})
+	if err != nil {
+		t.Fatal(err)
+	}
+	// A byte is a row, and takes an offset in every column.
+	if decoded := opened.(*file).sliceBytes() * 4 * columns; decoded > 96<<20 {
+		t.Errorf("a slice decodes to %d bytes", decoded)
+	}
+}
+
 func TestDamagedAvroFails(t *testing.T) {
 	r := newRig(t)
 	for seed := range uint64(4) {

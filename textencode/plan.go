@@ -128,13 +128,17 @@ func (f *file) chunkBytes(c *record.Column, bytes int64) int64 {
 
 // sliceBytes is the longest slice that a small share of the budget can parse in full.
 func (f *file) sliceBytes() int64 {
-	const mostCost = 96 << 20
+	const mostCost, mostSlices = 96 << 20, 1 << 14
 	cost := maxSliceBytes + 8*f.rowsIn(maxSliceBytes)
 	for i := range f.survey.Columns {
 		cost += 2 * f.chunkBytes(&f.survey.Columns[i], maxSliceBytes)
 	}
 	size := int64(maxSliceBytes)
 	for ; size > minSliceBytes && cost > min(mostCost, f.env.Account.Budget()/8); size /= 2 {
+		cost /= 2
+	}
+	// Thousands of columns that are mostly null swell a file a thousandfold.
+	for ; size > 1<<10 && cost > mostCost && f.survey.Size/size < mostSlices; size /= 2 {
 		cost /= 2
 	}
 	return size

@@ -177,7 +177,7 @@ func TestEveryCutGivesEachRowOnce(t *testing.T) {
 			sliceLengths := []int64{int64(1 + rng.IntN(8)), int64(16 + rng.IntN(48))}
 			check := func(start, end int, stock bool) {
 				q.part, q.stock = &format.Range{Start: int64(start), Length: int64(end - start)}, stock
-				q.sliceBytes = sliceLengths[min(rng.IntN(12), 1)]
+				q.sliceBytes = sliceLengths[min(rng.IntN(24), 1)]
 				r.evictSome(rng)
 				if got, err := r.scan(q); err != nil || !slices.Equal(got.rows, s.owned(start, end)) {
 					t.Fatalf("bytes %d to %d of %q, %+v:\n got %q, %v\nwant %q", start, end, s.content, q, got.rows, err, s.owned(start, end))

@@ -2,7 +2,6 @@ package csv
 
 import (
 	"bytes"
-	"cmp"
 	"strconv"
 
 	"github.com/cached/cached/internal/fault"
@@ -71,17 +70,9 @@ type score struct {
 
 func scoreOf(d delimited.Dialect, text []byte) score {
 	s, counts := score{width: 1}, map[int]int{}
-	blank := Layout{Dialect: d}
-	for at := 0; at < len(text); {
-		end, next := record.NextLine(text[at:])
-		line, width := text[at:at+end], 0
-		if bytes.IndexByte(line, cmp.Or(d.Quote, d.Escape)) < 0 {
-			width, at = 1+bytes.Count(line, []byte{d.Delimiter}), at+next
-		} else {
-			at = eachField(d, text, at, func([]byte) { width++ })
-		}
-		if blank.Blank(line) {
-			continue
+	add := func(content []byte, width int) {
+		if (Layout{Dialect: d}).Blank(content) {
+			return
 		}
 		if s.records++; width > 1 {
 			s.split++
@@ -89,6 +80,17 @@ func scoreOf(d delimited.Dialect, text []byte) score {
 				s.width, s.agreeing = width, counts[width]
 			}
 		}
+	}
+	at, _ := d.Walk(text)
+	for sound := delimited.NewScanner(d, text[:at], 0); sound.Next(); {
+		for _, span := range sound.Records {
+			add(text[sound.Start(span):sound.Cuts[span.First+span.Fields]-1], int(span.Fields))
+		}
+	}
+	for at < len(text) {
+		start, width := at, 0
+		at = eachField(d, text, at, func([]byte) { width++ })
+		add(text[start:at], width)
 	}
 	return s
 }
@@ -103,7 +105,7 @@ func (s *survey) chooseDelimiter(given byte, tabbed bool) error {
 	s.Dialect = s.dialectWith(delimited.NoDelimiter)
 	best, rival := score{width: 1}, byte(0)
 	for _, candidate := range []byte(candidates) {
-		if bytes.IndexByte(s.text, candidate) < 0 {
+		if bytes.Count(s.text, []byte{candidate}) < max(best.agreeing, 1) {
 			continue
 		}
 		d := s.dialectWith(candidate)

@@ -95,7 +95,7 @@ type watched struct {
 
 func (w *watched) Read(p []byte) (int, error) {
 	n, err := w.Reader.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a failed read.
+	if err != nil && err != io.EOF {
 		w.err = err
 	}
 	return n, err

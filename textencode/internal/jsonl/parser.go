@@ -111,8 +111,8 @@ func (p *parser) Parse(job *record.Job) error {
 	for i, target := range job.Targets {
 		nodes[i] = newNode(target.Values, target.Style, p.options)
 	}
-	for next := 0; r.at < len(job.Text); r.at += next {
-		var end int
+	var end, next int
+	for ; r.at < len(job.Text); r.at += next {
 		if end, next = record.NextLine(job.Text[r.at:]); next > end {
 			job.Lines++
 		}

@@ -91,8 +91,8 @@ func Survey(sample *record.Sample, options *record.Options) (found record.Findin
 
 func (s *survey) observeLines(root *place) (rows int, err error) {
 	text := s.sample.Text
-	for next := 0; s.at < len(text); s.at += next {
-		var end int
+	var end, next int
+	for ; s.at < len(text); s.at += next {
 		end, next = record.NextLine(text[s.at:])
 		switch err := s.read(text[s.at : s.at+end]); {
 		case errors.Is(err, errDepth):

@@ -81,7 +81,8 @@ func (t *tape) value(at, depth int) int {
 	if at >= len(t.text) {
 		return -1
 	}
-	found, end := token{start: int32(at)}, 0
+	var end int
+	found := token{start: int32(at)}
 	switch t.text[at] {
 	case '{', '[':
 		return t.container(at, depth)
