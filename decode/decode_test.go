@@ -194,25 +194,23 @@ func checkDamaged(t *testing.T, file stored, leaf int, chunk []byte) (refused bo
 	return false
 }
 
-func smallFiles(t testing.TB) []stored {
+func smallFiles(t testing.TB, mostRows int) []stored {
 	files := make([]stored, 100)
 	for seed := range files {
 		s := arraytest.NewSource(seed)
-		_, files[seed] = randomFile(t, s, 1+s.IntN(120), arraytest.Pick(s, codecs.Uncompressed, codecs.Uncompressed, codecs.Snappy))
+		_, files[seed] = randomFile(t, s, 1+s.IntN(mostRows), arraytest.Pick(s, codecs.Uncompressed, codecs.Uncompressed, codecs.Snappy))
 	}
 	return files
 }
 
 func TestDamageIsAnErrorOrAValidArray(t *testing.T) {
 	s := arraytest.NewSource(1)
-	for i, file := range smallFiles(t) {
+	for i, file := range smallFiles(t, 120) {
 		for leaf, chunk := range file.chunks(0) {
 			if !checkDamaged(t, file, leaf, chunk[:s.IntN(len(chunk))]) {
 				t.Errorf("file %d: a cut chunk was read", i)
 			}
-			for range 40 {
-				changed := bytes.Clone(chunk)
-				changed[s.IntN(len(chunk))] ^= arraytest.Pick(s, 1<<s.IntN(8), byte(s.Uint32()))
+			for changed := range arraytest.WithNeighbours(chunk, 40) {
 				checkDamaged(t, file, leaf, changed)
 			}
 		}
@@ -220,13 +218,15 @@ func TestDamageIsAnErrorOrAValidArray(t *testing.T) {
 }
 
 func FuzzColumn(f *testing.F) {
-	files := smallFiles(f)
+	files := smallFiles(f, 24)
 	for i, file := range files {
 		for leaf, chunk := range file.chunks(0) {
 			f.Add(uint8(i), uint8(leaf), chunk)
 		}
 	}
 	f.Fuzz(func(t *testing.T, file, leaf uint8, chunk []byte) {
-		checkDamaged(t, files[int(file)%len(files)], int(leaf), chunk)
+		for changed := range arraytest.WithNeighbours(chunk, 63) {
+			checkDamaged(t, files[int(file)%len(files)], int(leaf), changed)
+		}
 	})
 }

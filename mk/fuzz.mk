@@ -1,7 +1,8 @@
 FUZZTIME ?= 30s
 # A regular expression, matched against "PACKAGE TARGET".
 FUZZ ?= .
-FUZZ_ARGS ?=
+# By default Go spends up to a minute shrinking each input that reaches new code, and tries no others meanwhile.
+FUZZ_ARGS ?= -fuzzminimizetime 10x
 
 # go test lists a package's targets and then names the package, and fuzzes only one at a time.
 .PHONY: fuzz

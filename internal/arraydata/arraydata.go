@@ -16,6 +16,9 @@ import (
 // Cast reinterprets a buffer as whole values of type T.
 func Cast[T any](buffer []byte) []T {
 	var value T
+	if len(buffer) < int(unsafe.Sizeof(value)) {
+		return nil // a *T must point to a whole T, even in an empty slice
+	}
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(buffer))), len(buffer)/int(unsafe.Sizeof(value)))
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/cached/cached/cache"
+	"github.com/cached/cached/internal/arraytest"
 	"github.com/cached/cached/internal/fault"
 	"github.com/cached/cached/internal/format"
 	"github.com/cached/cached/internal/hudiwrite"
@@ -224,7 +225,11 @@ func FuzzLog(f *testing.F) {
 	for _, sample := range samples {
 		f.Add(sample)
 	}
-	f.Fuzz(check)
+	f.Fuzz(func(t *testing.T, log []byte) {
+		for changed := range arraytest.WithNeighbours(log, 15) {
+			check(t, changed)
+		}
+	})
 }
 
 func TestDamagedLengthsAllocateLittle(t *testing.T) {
