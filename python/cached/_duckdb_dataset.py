@@ -67,12 +67,9 @@ class Dataset(pyarrow.dataset.Dataset):  # type: ignore[misc]
                 return _sql.joined(_JUNCTIONS[function], map(self._condition, _terms(node, function)))
             case Call("invert", [operand]):
                 return f"NOT ({self._condition(operand)})"
-            case Call("if_else", [Call("is_valid", [Field(path) as tested]), then, pa.Scalar(is_valid=False)]):
-                if isinstance(then, pa.BooleanScalar) and then.is_valid:
-                    name = _sql.column(self._bound.schema, path).sql
-                    return f"{name} {'=' if then.as_py() else '!='} {name}"
-                if isinstance(then, Call) and then.function == "is_in" and then.arguments == [tested]:
-                    return self._condition(then)
+            case Call("if_else", [Call("is_valid", [Field(path)]), then, pa.Scalar(is_valid=False)]):
+                name = _sql.column(self._bound.schema, path).sql
+                return f"({name} IS NOT NULL AND {self._condition(then)} OR {name} IS NULL AND {name} = NULL)"
             case Call(function, [Field(path)], options) if function in _TESTS:
                 if not (options and options["nan_is_null"].as_py()):
                     return f"{_sql.column(self._bound.schema, path).sql} {_TESTS[function]}"
