@@ -45,6 +45,8 @@ type domain struct {
 	uuid     bool
 }
 
+const uuidText, uuidBytes = 36, 16
+
 func domainOf(t arrow.DataType) domain {
 	if arrow.IsInteger(t.ID()) || arrow.IsFloating(t.ID()) || t.ID() == arrow.DURATION {
 		return domain{
@@ -54,9 +56,7 @@ func domainOf(t arrow.DataType) domain {
 	}
 	switch t := t.(type) {
 	case arrow.ExtensionType:
-		d := domainOf(t.StorageType())
-		d.uuid = t.ExtensionName() == "arrow.uuid"
-		return d
+		return domainOf(t.StorageType())
 	case *arrow.DictionaryType:
 		return domainOf(t.ValueType)
 	case *arrow.NullType:
@@ -78,7 +78,8 @@ func domainOf(t arrow.DataType) domain {
 	case arrow.BinaryDataType:
 		return domain{kind: bytesKind, text: t.IsUtf8()}
 	case *arrow.FixedSizeBinaryType:
-		return domain{kind: bytesKind}
+		// Few writers mark a UUID as one, and its text could equal no value of this width.
+		return domain{kind: bytesKind, uuid: t.ByteWidth == uuidBytes}
 	}
 	return domain{kind: opaqueKind}
 }
@@ -139,7 +140,6 @@ func (c *column) locate(l literal, zone *time.Location) (from, above Value) {
 }
 
 func (d domain) bytesOf(l literal) string {
-	const uuidText, uuidBytes = 36, 16
 	if d.uuid && !l.binary && len(l.bytes) == uuidText {
 		if raw, err := hex.DecodeString(strings.ReplaceAll(l.bytes, "-", "")); err == nil && len(raw) == uuidBytes {
 			return string(raw)

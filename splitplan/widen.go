@@ -8,12 +8,6 @@ import (
 	"github.com/cached/cached/internal/recipe"
 )
 
-// integerDigits is the most decimal digits that each integer type can have.
-var integerDigits = map[arrow.Type]int32{
-	arrow.INT8: 3, arrow.INT16: 5, arrow.INT32: 10, arrow.INT64: 19,
-	arrow.UINT8: 3, arrow.UINT16: 5, arrow.UINT32: 10, arrow.UINT64: 20,
-}
-
 // canRead reports whether every value of a stored leaf fits the target type.
 func (o Options) canRead(stored *pqschema.Node, target arrow.DataType) bool {
 	from := stored.Field.Type
@@ -64,7 +58,7 @@ func digits(t arrow.DataType) (whole, scale int32, ok bool) {
 	if decimal, ok := t.(arrow.DecimalType); ok {
 		return decimal.GetPrecision() - decimal.GetScale(), decimal.GetScale(), true
 	}
-	whole, ok = integerDigits[t.ID()]
+	whole, ok = pqschema.IntegerDigits[t.ID()]
 	return whole, 0, ok
 }
 

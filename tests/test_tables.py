@@ -1,7 +1,9 @@
 """Folders and globs as tables: partitions, joined schemas, plans and tickets."""
 
 import datetime
+import decimal
 import json
+import uuid
 
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -81,6 +83,48 @@ def test_files_are_joined_by_name(lake):
     assert scan(lake / "t", "--where=b IS NULL").schema == scan(lake / "t").schema
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "joined"),
+    [
+        (pa.array([-(2**31)], pa.int32()), pa.array([decimal.Decimal("1.25")]), pa.decimal128(12, 2)),
+        (pa.array([decimal.Decimal("1.25")]), pa.array([2**64 - 1], pa.uint64()), pa.decimal128(22, 2)),
+        (pa.array([b"a"], pa.binary(1)), pa.array([b"bb"]), pa.binary()),
+        (pa.array([b"a"], pa.binary(1)), pa.array([b"bb"], pa.binary(2)), pa.binary()),
+    ],
+)
+def test_types_widen_to_one_that_holds_both(first, second, joined, lake):
+    write(lake / "t/1.parquet", c=first)
+    write(lake / "t/2.parquet", c=second)
+    want = pa.table({"c": pa.array(first.to_pylist() + second.to_pylist(), joined)})
+    assert_same_rows(scan(lake / "t"), want)
+    assert scan(lake / "t", "--set=decimals=narrow").to_pylist() == want.to_pylist()
+
+
+@pytest.mark.parametrize("files", [1, 100])
+def test_text_among_parquet_files_adds_no_rows(files, lake):
+    for n in range(files):
+        write(lake / f"t/{n:03}.parquet", n=[n])
+    (lake / "t/000.txt").write_text("About\nthis table\n")  # of 100 files, not one that is sampled
+    assert "000.txt is csv" in failure(lake / "t", "--columns=n")
+    assert scan(lake / "t/**/*.parquet").num_rows == files
+    (lake / "t/000.txt").write_text("n\n-1\n")
+    assert scan(lake / "t").num_rows == files + 1
+
+
+def test_a_delta_table_comes_with_a_warning(lake, daemon):
+    write(lake / "t/a.parquet", n=[1])
+    write(lake / "t/_delta_log/0.checkpoint.parquet", add=[1])
+    for uri in (str(lake / "t"), "s3://lake/t"):
+        assert b"Delta Lake" in http_scan(daemon, uri=uri).schema.metadata[b"cached.notes"]
+
+
+def test_uuids_are_found_by_their_text(lake):
+    ids = [uuid.UUID(int=n * 2**120 + n) for n in range(250)]
+    write(lake / "a.parquet", n=range(250), id=pa.array([id.bytes for id in ids], pa.binary(16)).cast(pa.uuid()))
+    assert scan(lake / "a.parquet", f"--where=id = '{ids[207]}'")["n"].to_pylist() == [207]
+    assert scan(lake / "a.parquet", f"--where=id > '{ids[247]}'")["n"].to_pylist() == [248, 249]
+
+
 def test_a_clash_names_both_files_and_the_option(lake):
     write(lake / "t/1.parquet", a=[1])
     write(lake / "t/2.parquet", b=[1])
@@ -124,6 +168,26 @@ def test_tickets_read_the_table_once_on_another_daemon(partitions, uneven, start
     assert [part.num_rows for part in parts] == [split["estimated_rows"] for split in splits]
     sizes = [split["estimated_bytes"] for split in splits]
     assert max(sizes) < 1.6 * sum(sizes) / partitions
+
+
+def test_split_bytes_cuts_each_file_whatever_the_others(uneven, lake, daemon):
+    def splits():
+        with daemon.http("/v1/plan", {"uri": uneven, "split_bytes": 16_000}) as response:
+            return json.load(response)["splits"]
+
+    before = splits()
+    parts = [http_scan(daemon, ticket=split["ticket"]) for split in before]
+    assert_same_rows(pa.concat_tables(parts), http_scan(daemon, uri=uneven))
+    assert len(before) > 6
+    assert max(split["estimated_bytes"] for split in before) < 20_000
+    assert all(len({v.split("-")[0] for v in part["v"].to_pylist()}) == 1 for part in parts)
+
+    write(lake / "t/k=0/+.parquet", v=["sorts first"])
+    places = [[(split["affinity"], split["estimated_rows"]) for split in each] for each in (before, splits()[1:])]
+    assert places[0] == places[1]
+    for wrong in ({"split_bytes": -1}, {"split_bytes": 1, "partitions": 2}):
+        with daemon.http("/v1/plan", {"uri": uneven} | wrong) as response:
+            assert (response.status, "split_bytes" in response.read().decode()) == (400, True)
 
 
 def test_a_ticket_fails_once_its_file_has_changed_and_grants_nothing(uneven, lake, daemon, store):

@@ -15,6 +15,12 @@ const (
 	Decimal256Digits = 76
 )
 
+// IntegerDigits is the most decimal digits that each integer type can have.
+var IntegerDigits = map[arrow.Type]int32{
+	arrow.INT8: 3, arrow.INT16: 5, arrow.INT32: 10, arrow.INT64: 19,
+	arrow.UINT8: 3, arrow.UINT16: 5, arrow.UINT32: 10, arrow.UINT64: 20,
+}
+
 var storedTypes = [...]arrow.DataType{
 	recipe.Boolean:   arrow.FixedWidthTypes.Boolean,
 	recipe.Int32:     arrow.PrimitiveTypes.Int32,

@@ -129,6 +129,11 @@ func (q *Query) On(member Member) (Part, error) {
 
 // Plan plans one range of the part's opened file.
 func (p Part) Plan(ctx context.Context, file format.File, within format.Range) (format.Split, error) {
+	if p.query.Sampled {
+		if err := p.query.refuseStray(p.Member, file.Describe(), p.query.Schema); err != nil {
+			return nil, err
+		}
+	}
 	if p.query.strict {
 		columns := p.query.Schema.Fields()
 		stored := slices.DeleteFunc(file.Describe().Schema.Fields(), func(f arrow.Field) bool {

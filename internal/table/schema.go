@@ -139,9 +139,17 @@ func (t *Table) sample(ctx context.Context) ([]arrow.Field, error) {
 			}
 		}
 	}
-	// An empty file says nothing of the table's format.
-	first := described[max(0, slices.IndexFunc(parts, func(part union.File) bool { return len(part.Fields) > 0 }))]
-	t.Format, t.Details, t.Sampled = first.Format, first.Details, count < len(t.Members)
+	// An empty file says nothing of the table's format, and text beside Parquet is the stray.
+	typical := slices.IndexFunc(described, func(d format.Description) bool { return d.Format == parquetFormat })
+	if typical < 0 {
+		typical = max(0, slices.IndexFunc(parts, func(part union.File) bool { return len(part.Fields) > 0 }))
+	}
+	t.Format, t.Details, t.Sampled = described[typical].Format, described[typical].Details, count < len(t.Members)
+	for n, description := range described {
+		if err := t.refuseStray(member(n), description, described[typical].Schema); err != nil {
+			return nil, err
+		}
+	}
 	fields, err := union.Of(parts)
 	if slices.ContainsFunc(parts, func(part union.File) bool { return part.Guessed && len(part.Fields) > 0 }) {
 		fields = t.options.text.TextWhereUnknown(fields)

@@ -130,6 +130,7 @@ func (t *Table) list(found store.Found) ([]arrow.Field, error) {
 	if _, declared := t.options.values["schema"]; len(t.Members) == 0 && !declared {
 		return nil, fault.New(fault.NotFound, "%s holds no data files: names that start with . or _ are skipped", store.Redact(found.Base))
 	}
+	t.Notes = append(t.Notes, deltaNotes(found)...)
 	partitions, values := partition.Discover(paths)
 	for i := range t.Members {
 		t.Members[i].Values = values[i]

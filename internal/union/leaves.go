@@ -2,6 +2,8 @@ package union
 
 import (
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/cached/cached/internal/pqschema"
 )
 
 var signedOfWidth = map[int]arrow.DataType{
@@ -39,6 +41,8 @@ func (j joiner) ordered(a, b arrow.DataType) arrow.DataType {
 		return signedOfWidth[max(2*width(a), width(b))]
 	case arrow.IsInteger(a.ID()) && arrow.IsFloating(b.ID()) && (width(a) <= 32 || j.guessed):
 		return arrow.PrimitiveTypes.Float64
+	case arrow.IsInteger(a.ID()) && arrow.IsDecimal(b.ID()):
+		return decimals(&arrow.Decimal64Type{Precision: pqschema.IntegerDigits[a.ID()]}, b)
 	case aIsTime && bIsTime && early.Unit <= late.Unit && (early.TimeZone == "") == (late.TimeZone == ""):
 		return late
 	default:
@@ -80,5 +84,5 @@ func isString(t arrow.DataType) bool {
 
 func isBinary(t arrow.DataType) bool {
 	data, ok := t.(arrow.BinaryDataType)
-	return ok && !data.IsUtf8()
+	return ok && !data.IsUtf8() || t.ID() == arrow.FIXED_SIZE_BINARY
 }
