@@ -45,8 +45,10 @@ type Store struct {
 	readers    chan struct{}
 	// space is held while files are removed to make room, so that no other
 	// writer takes that room before it exists. Take it before mu.
-	space  sync.Mutex
+	space sync.Mutex
+	// noting guards note, which is the last value saved or read, and its file.
 	noting sync.Mutex
+	note   []byte
 
 	mu sync.Mutex
 	*mount
@@ -66,8 +68,12 @@ type mount struct {
 	overhead int64
 	// suspects were found damaged before they were listed.
 	suspects []ID
+	// spoiled entries were found damaged while loading, and no read has missed them yet.
+	spoiled map[ID]bool
 	// unread items have yet to be described. Only tend uses it.
 	unread []*item
+	// lacksNote is set on a folder that replaced another. Only tend uses it.
+	lacksNote bool
 }
 
 // Counts are totals since Open.
@@ -117,11 +123,11 @@ func (s *Store) attach() error {
 	}
 	m := &mount{
 		folder: folder, index: newIndex(s.config.Limit, s.config.MaxEntries), overhead: folder.ownBytes(),
-		listed: make(chan struct{}), described: make(chan struct{}), writing: map[ID]int64{},
+		listed: make(chan struct{}), described: make(chan struct{}), writing: map[ID]int64{}, spoiled: map[ID]bool{},
 	}
 	s.mu.Lock()
 	old := s.mount
-	s.mount = m
+	s.mount, m.lacksNote = m, old != nil
 	s.mu.Unlock()
 	if old != nil {
 		old.folder.close()

@@ -250,3 +250,22 @@ func TestADiskSmallerThanTheLimitGoesOnTakingEntries(t *testing.T) {
 		t.Errorf("evicting from a full disk left %d bytes: %v", left, err)
 	}
 }
+
+func TestDamageFoundWhileLoadingExplainsTheMiss(t *testing.T) {
+	config := Config{Dir: t.TempDir(), Limit: MinLimit}
+	s, torn := start(t, config), entry(1, 100)
+	check(t, s.Write(t.Context(), torn))
+	s.Close()
+	check(t, os.Truncate(filepath.Join(config.Dir, folderName, torn.ID.file(entrySuffix)), 10))
+
+	s = start(t, config)
+	<-s.current().described
+	for _, want := range []error{ErrLost, ErrAbsent} {
+		if _, err := s.Read(t.Context(), torn.ID, heap{}); !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
+	}
+	if damaged := s.Stats().Damaged; damaged != 1 {
+		t.Errorf("counted %d damaged entries", damaged)
+	}
+}

@@ -82,10 +82,12 @@ func (s *Store) describe(m *mount, it *item) {
 		m.index.describe(it, h.description)
 	case errors.Is(err, errDamaged), errors.Is(err, fs.ErrNotExist):
 		s.counts.Damaged++
+		m.spoiled[it.id] = true
 		m.index.doom(it)
 	default:
 		// An entry that cannot be described could never be evicted by name.
 		s.readFailed(err)
+		m.spoiled[it.id] = true
 		m.index.doom(it)
 	}
 }

@@ -49,6 +49,9 @@ func (s *Store) Read(ctx context.Context, id ID, buffers Buffers) ([]byte, error
 	s.counts.Misses++
 	indexed := known != nil && m.index.items[id] == known
 	switch vanished := errors.Is(err, fs.ErrNotExist); {
+	case m.spoiled[id]:
+		delete(m.spoiled, id)
+		return nil, ErrLost
 	case !possible, vanished && !indexed:
 		return nil, ErrAbsent
 	case errors.Is(err, errStalled):
