@@ -96,9 +96,11 @@ func (c *Cache) unpinOnDisk(picks Selector) {
 	}
 }
 
+func (e *entry) pinnable() bool { return !e.derived && !e.label.Transient }
+
 // tryPin pins a resident entry if it should be and there is room.
 func (c *Cache) tryPin(e *entry, by *Account) {
-	if c.pins == nil || e.pinEpoch == c.pinEpoch || e.derived || e.class == pinned {
+	if c.pins == nil || e.pinEpoch == c.pinEpoch || !e.pinnable() || e.class == pinned {
 		return
 	}
 	switch {

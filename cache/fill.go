@@ -153,7 +153,7 @@ func (c *Cache) admit(e *entry, basis []Key, by *Account) {
 }
 
 func (c *Cache) refuse(e *entry, by *Account) {
-	if by.intent != Passing && !e.derived && c.pins != nil && c.pins.picks(e) {
+	if by.intent != Passing && e.pinnable() && c.pins != nil && c.pins.picks(e) {
 		by.unpinned.Add(e.size)
 	}
 	c.ghosts.Set(e.hash, ghost{e.uses, notAdmitted})

@@ -38,6 +38,9 @@ type Label struct {
 	// StoreBytes estimates what a hit on a Decoded entry saves fetching. Columns
 	// that would be fetched together each give their share.
 	StoreBytes int64
+	// Transient entries are of no use once others have been made from them, so
+	// pins leave them out.
+	Transient bool
 }
 
 // A Value is read-only, and valid until the Work that loaded it is released.

@@ -15,6 +15,7 @@ import (
 	"github.com/cached/cached/internal/cpu"
 	"github.com/cached/cached/internal/fault"
 	"github.com/cached/cached/internal/ipcstream"
+	"github.com/cached/cached/internal/source"
 	"github.com/cached/cached/textencode/internal/avro"
 	"github.com/cached/cached/textencode/internal/charset"
 	"github.com/cached/cached/textencode/internal/csv"
@@ -103,7 +104,13 @@ func (f *file) readHead(ctx context.Context, work *cache.Work) (*window, error) 
 	}
 	held := work.Child()
 	defer held.Release()
-	blocks, err := f.env.Source.Bytes(ctx, held, f.object, f.blocks(0, size))
+	head, labels := f.blocks(0, size), map[cache.Key]cache.Label{}
+	for _, block := range head {
+		// The file may turn out to be Parquet, whose reader needs its tail.
+		labels[f.keys.Extent(block)] = cache.Label{Transient: block != source.Tail(f.object)}
+	}
+	held.Label(labels)
+	blocks, err := f.env.Source.Bytes(ctx, held, f.object, head)
 	if err != nil {
 		return nil, err
 	}

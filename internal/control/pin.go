@@ -37,6 +37,15 @@ func (p *pin) picks(uri, column string) bool {
 	return p.place.covers(uri) && (p.All || column == "" || slices.Contains(p.Columns, column))
 }
 
+// without returns the columns that are left once some are unpinned, or all if
+// nil. A name matches exactly, else ignoring case.
+func (p *pin) without(columns []string) []string {
+	inexact := slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return slices.Contains(p.Columns, name) })
+	return slices.DeleteFunc(slices.Clone(p.Columns), func(name string) bool {
+		return columns == nil || slices.Contains(columns, name) || names(inexact, name)
+	})
+}
+
 func (p *pin) shown() wire.Pin {
 	if p.All {
 		return wire.Pin{URI: p.place.name}
@@ -168,7 +177,7 @@ func (c *Controller) release(place place, columns []string) (unpinned wire.Unpin
 	defer c.mu.Unlock()
 	var pins []*pin
 	for _, p := range c.pins {
-		rest := slices.DeleteFunc(slices.Clone(p.Columns), func(name string) bool { return columns == nil || names(columns, name) })
+		rest := p.without(columns)
 		switch {
 		case !place.covers(p.place.name):
 			if pins = append(pins, p); p.place.covers(place.name) {

@@ -32,7 +32,7 @@ func Warmed(w io.Writer, done string, warmed *wire.Warmed) error {
 func Unpinned(w io.Writer, unpinned *wire.Unpinned) error {
 	var r Report
 	if unpinned.Pins == 0 {
-		r.Line("nothing there is pinned")
+		r.Line("no pin matches")
 	} else {
 		r.Line("unpinned %s, from %s", Size(unpinned.Bytes), Count(unpinned.Pins, "pin"))
 	}

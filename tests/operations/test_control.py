@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from bench.harness.servers import Daemon, SlowStore
@@ -97,6 +99,19 @@ def test_pins_survive_a_crash(lake: Path, store: SlowStore, start_daemon: StartD
     assert start_daemon(flag).stats()["pins"] == []
 
 
+def test_pins_survive_the_deletion_of_the_folder(lake: Path, start_daemon: StartDaemon, tmp_path: Path) -> None:
+    write_table(lake / "t.parquet", groups=1)
+    folder = tmp_path / "disk"
+    daemon = start_daemon(f"--disk-dir={folder}")
+    control(daemon, "pin", TABLE)
+    for turn in ("saved", "restored"):
+        folder.rename(tmp_path / turn)
+        eventually((folder / "cached-v1" / "pins").exists)
+        kill(daemon)
+        daemon = start_daemon(f"--disk-dir={folder}")
+        assert daemon.stats()["pins"] == [{"uri": TABLE}]
+
+
 def test_evict_by_file_folder_glob_and_column(
     lake: Path, store: SlowStore, start_daemon: StartDaemon, tmp_path: Path
 ) -> None:
@@ -149,3 +164,22 @@ def test_bad_requests(route: str, lake: Path, daemon: Daemon) -> None:
         with daemon.http(f"/v1/{route}", body) as response:
             assert response.status == status, response.read()
     assert daemon.stats()["pins"] == []
+
+
+def test_a_pin_of_text_holds_only_its_columns(lake: Path, store: SlowStore, start_daemon: StartDaemon) -> None:
+    (lake / "t").mkdir()
+    for name in range(10):
+        (lake / "t" / f"{name}.csv").write_text("a,b\n" + "".join(f"{n},{'x' * 500}\n" for n in range(4000)))
+    daemon = start_daemon("--memory=32MiB")
+    control(daemon, "pin", "s3://lake/t", "--columns=a")
+    assert daemon.stats()["memory"]["pinned_bytes"] < 2 * MIB
+    control(daemon, "evict", "s3://lake")
+    assert not fetches(store, daemon, "s3://lake/t", "a")
+
+
+def test_unpin_prefers_the_exact_name(lake: Path, daemon: Daemon) -> None:
+    pq.write_table(pa.table({"A": [1], "a": [2], "b": [3]}), lake / "t.parquet")
+    control(daemon, "pin", TABLE)
+    control(daemon, "unpin", TABLE, "--columns=A,B")
+    assert daemon.stats()["pins"] == [{"uri": TABLE, "columns": ["a"]}]
+    assert cached("unpin", TABLE, "--columns=z", "--daemon", daemon.address).stdout == b"no pin matches\n"
