@@ -51,5 +51,19 @@ func (c *Client) explain(ctx context.Context, err error) error {
 	if strings.Contains(err.Error(), "failed to verify certificate") {
 		message = fmt.Sprintf("the daemon at %s is not trusted (%s can name a CA file): %v", c.address, address.CAVariable, err)
 	}
+	for sign, advice := range otherProtocols {
+		if strings.Contains(err.Error(), sign) {
+			message = fmt.Sprintf("%s may speak another protocol (%s): %v", c.address, advice, err)
+		}
+	}
 	return &Error{Code: CodeUnreachable, Message: message, cause: err}
+}
+
+// otherProtocols has advice for the errors that an address of the wrong scheme gives.
+var otherProtocols = map[string]string{
+	"error reading server preface":       "use grpc+tls:// if the daemon has --tls-cert, and http:// for its --http port",
+	"no application protocol":            "use https:// for the daemon's --http port, and grpc+tls:// for --flight",
+	"malformed HTTP response":            "use grpc:// or grpc+tls:// for the daemon's --flight port",
+	"does not look like a TLS handshake": "use http:// or grpc:// unless the daemon has --tls-cert",
+	"HTTP response to HTTPS client":      "use http:// unless the daemon has --tls-cert",
 }

@@ -25,6 +25,21 @@ func statsAt(t *testing.T, address string, options ...client.Option) error {
 	return err
 }
 
+func scheme(address string) string { return address[:strings.Index(address, "://")+3] }
+
+func TestAnAddressOfTheWrongSchemeGetsAdvice(t *testing.T) {
+	cert, key := servertest.Certificate(t)
+	t.Setenv("CACHED_TLS_CA", cert)
+	plain := servertest.Start(t, &servertest.Service{}, server.Config{}).Addresses()
+	secure := servertest.Start(t, &servertest.Service{}, server.Config{Listen: server.Listen{TLSCert: cert, TLSKey: key}}).Addresses()
+	for right, wrong := range map[string]string{plain.HTTP: "grpc://", plain.Flight: "grpc+tls://", secure.HTTP: "grpc+tls://", secure.Flight: "grpc://"} {
+		err := statsAt(t, strings.Replace(right, scheme(right), wrong, 1))
+		if _, advice, _ := strings.Cut(fmt.Sprint(err), "another protocol"); !strings.Contains(advice, scheme(right)) {
+			t.Errorf("%s as %s: %v", right, wrong, err)
+		}
+	}
+}
+
 func TestEveryTCPListenerSpeaksTLSAndAsksForTheToken(t *testing.T) {
 	cert, key := servertest.Certificate(t)
 	stranger, _ := servertest.Certificate(t)
@@ -55,7 +70,7 @@ func TestEveryTCPListenerSpeaksTLSAndAsksForTheToken(t *testing.T) {
 			t.Errorf("%s with a wrong token: %v", address, err)
 		}
 		plain := strings.NewReplacer("https:", "http:", "+tls", "").Replace(address)
-		if err := statsAt(t, plain); err == nil || address != at.Flight && !strings.Contains(err.Error(), "https://") {
+		if err := statsAt(t, plain); !strings.Contains(fmt.Sprint(err), "use "+scheme(address)) {
 			t.Errorf("%s: %v", plain, err)
 		}
 	}

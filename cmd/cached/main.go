@@ -44,6 +44,17 @@ Each flag can also be given as a variable: --disk-dir as CACHED_DISK_DIR.`,
 	return root
 }
 
+// addCompletion makes an unknown shell wrong usage. cobra would print its help
+// where a script was expected, and succeed.
+func addCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.RunE = func(*cobra.Command, []string) error {
+			return usagef("a shell is required: bash, zsh, fish or powershell")
+		}
+	}
+}
+
 // usageError is a mistake in the command line that a command itself found.
 type usageError struct{ error }
 
@@ -54,6 +65,7 @@ func run(args []string) int {
 	root := rootCommand()
 	root.SetArgs(args)
 	root.SetOut(stdout)
+	addCompletion(root)
 	// Whatever cobra rejects before this hook is wrong usage.
 	started := false
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {

@@ -15,7 +15,7 @@ import (
 	"github.com/cached/cached/internal/version"
 )
 
-const defaultDisk = 10 << 30
+const defaultDisk, leastDisk = 10 << 30, 1 << 20
 
 func serveCommand() *cobra.Command {
 	config := daemon.Config{Disk: defaultDisk}
@@ -52,6 +52,10 @@ func serveCommand() *cobra.Command {
 			return usagef("--trust-for cannot be negative")
 		case flags.Changed("disk") && config.DiskDir == "":
 			return usagef("--disk needs --disk-dir")
+		case config.Disk < leastDisk:
+			return usagef("--disk must be at least %s", render.Size(leastDisk))
+		case (config.TLSCert == "") != (config.TLSKey == ""):
+			return usagef("--tls-cert and --tls-key go together")
 		}
 		if config.Logger, err = newLogger(command.ErrOrStderr(), logFormat, logLevel); err != nil {
 			return err

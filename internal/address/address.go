@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -25,6 +26,9 @@ const (
 	Flight    = "grpc"
 	FlightTLS = "grpc+tls"
 )
+
+// secrets finds a user and password, or a query, in text that may be no URL.
+var secrets = regexp.MustCompile(`(?s)^([\w+]+://)?.*(@)|\?.*`)
 
 // Address is a parsed daemon address.
 type Address struct {
@@ -62,7 +66,8 @@ func Parse(text string) (Address, error) {
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.Scheme == "" || parsed.Host == "" || parsed.User != nil ||
 		strings.Trim(parsed.Path, "/") != "" || parsed.RawQuery != "" {
-		return Address{}, fmt.Errorf("bad daemon address %q: use unix:///path, or host:port after http://, https://, grpc:// or grpc+tls://", text)
+		return Address{}, fmt.Errorf("bad daemon address %q: use unix:///path, or host:port after http://, https://, grpc:// or grpc+tls://, and %s for a token",
+			secrets.ReplaceAllString(text, "$1...$2"), TokenVariable)
 	}
 	// Arrow's libraries write Flight's addresses this way too.
 	if parsed.Scheme == "grpc+tcp" {
