@@ -236,7 +236,7 @@ func TestToken(t *testing.T) {
 
 func TestBadAddresses(t *testing.T) {
 	for _, address := range []string{"localhost:7420", "unix://", "ftp://host", "http://host/path", "http://user@host", "relative.sock", "grpc://host"} {
-		if _, err := client.New(address); !strings.Contains(fmt.Sprint(err), address) {
+		if _, err := client.New(address); !strings.Contains(fmt.Sprint(err), strings.Replace(address, "user", "...", 1)) {
 			t.Errorf("%s gave %v", address, err)
 		}
 	}
