@@ -125,6 +125,31 @@ def test_uuids_are_found_by_their_text(lake):
     assert scan(lake / "a.parquet", f"--where=id > '{ids[247]}'")["n"].to_pylist() == [248, 249]
 
 
+def test_uuids_keep_their_type_over_each_transport(lake, daemon):
+    ids = pa.array([uuid.UUID(int=7).bytes, None], pa.binary(16)).cast(pa.uuid())
+    write(lake / "t/1.parquet", id=ids, n=[0, 1])
+    write(lake / "t/2.parquet", n=[2])
+    want = pa.table({"id": pa.chunked_array([ids, ids[1:]]), "n": [0, 1, 2]})
+    ticket = plan(lake / "t", "--partitions=1")["splits"][0]["ticket"]
+    assert_same_rows(http_scan(daemon, ticket=ticket), want)
+    for place in ([], ["--daemon", daemon.address], ["--daemon", daemon.address]):
+        assert_same_rows(scan(lake / "t", *place), want)
+        assert str(uuid.UUID(int=7)) in cached("scan", lake / "t", "--output=csv", *place).stdout.decode()
+
+
+def test_a_partition_of_instants_is_read_in_the_timezone(lake):
+    write(lake / "t/k=2024-01-01 10%3A00%3A00.5/a.parquet", n=[1])
+    write(lake / "t/k=2024-01-01T03%3A00%3A00.5+02%3A00/a.parquet", n=[2])
+    got = scan(lake / "t", "--set=schema=k timestamptz", "--set=timezone=Asia/Tokyo")
+    assert got["k"].to_pylist() == [datetime.datetime(2024, 1, 1, 1, 0, 0, 500_000, datetime.UTC)] * 2
+
+
+@pytest.mark.parametrize(("value", "kind"), [("(null)", "int"), ("1e-3", "decimal(5,1)"), ("0.25", "decimal(5,1)")])
+def test_a_partition_value_is_never_changed_to_fit(value, kind, lake):
+    write(lake / f"t/k={value}/a.parquet", n=[1])
+    assert "does not fit" in failure(lake / "t", f"--set=schema=k {kind}")
+
+
 def test_a_clash_names_both_files_and_the_option(lake):
     write(lake / "t/1.parquet", a=[1])
     write(lake / "t/2.parquet", b=[1])

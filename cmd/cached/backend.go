@@ -66,7 +66,11 @@ func (l local) scan(ctx context.Context, request wire.Request) (rows.Stream, err
 		maps.Copy(options, request.Options)
 		request.Options = options
 	}
-	return l.Scan(ctx, request, nil)
+	stream, err := l.Scan(ctx, request, nil)
+	if err != nil {
+		return nil, err
+	}
+	return withUUIDs(stream), nil
 }
 
 func (l local) close() {

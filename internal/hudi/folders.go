@@ -3,6 +3,7 @@ package hudi
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -68,7 +69,7 @@ func (s *Snapshot) Constants(path string, columns []arrow.Field) []arrow.Array {
 			!slices.Contains(prunableTypes, columns[i].Type.ID()) {
 			continue
 		}
-		if constant, err := partition.Constant(columns[i], text); err == nil && constant.IsValid(0) {
+		if constant, err := partition.Constant(columns[i], text, time.UTC); err == nil {
 			if constants == nil {
 				constants = make([]arrow.Array, len(columns))
 			}

@@ -138,8 +138,9 @@ func infer(values []Values, column int) arrow.DataType {
 	return arrow.BinaryTypes.String
 }
 
-// Constant returns a one-row array of field's type that holds text.
-func Constant(field arrow.Field, text *string) (arrow.Array, error) {
+// Constant returns a one-row array of field's type that holds text. A timestamp
+// without an offset, in a column of instants, is a clock time in zone.
+func Constant(field arrow.Field, text *string, zone *time.Location) (arrow.Array, error) {
 	if text == nil {
 		return compact.Nulls(field.Type, 1, mem.Heap{})
 	}
@@ -157,15 +158,32 @@ func Constant(field arrow.Field, text *string) (arrow.Array, error) {
 		return compact.Relayout(builder.NewArray(), field.Type, mem.Heap{})
 	default:
 		builder := array.NewBuilder(memory.NewGoAllocator(), field.Type)
-		if arrow.IsNested(field.Type.ID()) || losesDigits(field.Type, *text) || builder.AppendValueFromString(*text) != nil {
+		if arrow.IsNested(field.Type.ID()) || losesDigits(field.Type, *text) ||
+			builder.AppendValueFromString(withOffset(field.Type, *text, zone)) != nil || builder.NullN() > 0 {
 			return nil, fault.New(fault.BadData, "partition value %q does not fit column %q of type %s", *text, field.Name, field.Type)
 		}
 		return builder.NewArray(), nil
 	}
 }
 
+func withOffset(dataType arrow.DataType, text string, zone *time.Location) string {
+	if timestamp, ok := dataType.(*arrow.TimestampType); ok && timestamp.TimeZone != "" {
+		for _, layout := range []string{time.DateTime, "2006-01-02T15:04:05", time.DateOnly} {
+			if instant, err := time.ParseInLocation(layout, text, zone); err == nil {
+				return instant.UTC().Format(time.RFC3339Nano)
+			}
+		}
+	}
+	return text
+}
+
 func losesDigits(dataType arrow.DataType, text string) bool {
 	decimal, ok := dataType.(arrow.DecimalType)
-	_, fraction, _ := strings.Cut(text, ".")
-	return ok && len(strings.TrimRight(fraction, "0")) > int(decimal.GetScale())
+	if !ok {
+		return false
+	}
+	digits, power, _ := strings.Cut(strings.ToLower(text), "e")
+	exponent, _ := strconv.Atoi(power)
+	_, fraction, _ := strings.Cut(digits, ".")
+	return len(strings.TrimRight(fraction, "0"))-exponent > int(decimal.GetScale())
 }

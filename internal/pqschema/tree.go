@@ -74,6 +74,7 @@ func Build(schema footer.Schema) ([]Node, error) {
 		return nil, b.err
 	}
 	restore(columns, schema.Arrow)
+	markUUIDs(columns)
 	return columns, nil
 }
 

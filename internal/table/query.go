@@ -109,7 +109,7 @@ func (q *Query) On(member Member) (Part, error) {
 	part.Constants = make([]arrow.Array, q.Schema.NumFields())
 	var err error
 	for n, text := range member.Values {
-		if part.Constants[q.DataColumns+n], err = partition.Constant(q.Schema.Field(q.DataColumns+n), text); err != nil {
+		if part.Constants[q.DataColumns+n], err = partition.Constant(q.Schema.Field(q.DataColumns+n), text, q.options.parquet.Zone()); err != nil {
 			return part, member.Blame(err)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/cached/cached/internal/format"
 	"github.com/cached/cached/internal/hudi"
 	"github.com/cached/cached/internal/ipcstream"
+	"github.com/cached/cached/internal/pqschema"
 	"github.com/cached/cached/internal/wire"
 	"github.com/cached/cached/store"
 )
@@ -77,6 +78,7 @@ func ParseTicket(request wire.Request) (*Ticket, error) {
 	if err != nil || !ticket.consistent() {
 		return nil, errDamagedTicket
 	}
+	ticket.Layout.Schema = pqschema.AsStored(ticket.Layout.Schema)
 	return &ticket, nil
 }
 
