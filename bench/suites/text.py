@@ -68,15 +68,18 @@ def run(bench: Bench) -> None:
 
         # A sixth of the table is enough to compare the other spellings of it.
         rows = bench.rows // 6
-        quoted = bench.generate(f"quoted-{rows}.csv", lambda path: rewrite(text, rows, path, "FORCE_QUOTE *"))
+
+        def quoted() -> Path:
+            return bench.generate(f"quoted-{rows}.csv", lambda path: rewrite(text, rows, path, "FORCE_QUOTE *"))
+
         if bench.wants(work := "Cold: CSV with every field quoted"):
-            cold(work, str(quoted), read_csv(quoted, digest=fingerprint))
+            cold(work, str(quoted()), read_csv(quoted(), digest=fingerprint))
 
         if bench.wants(work := "Cold: the same in gzip"):
-            packed = bench.generate(f"quoted-{rows}.csv.gz", lambda path: compress(quoted, path))
+            packed = bench.generate(f"quoted-{rows}.csv.gz", lambda path: compress(quoted(), path))
             cold(work, str(packed), read_csv(packed, digest=fingerprint))
 
         if bench.wants(work := "Cold: JSON Lines"):
             objects = bench.generate(f"objects-{rows}.jsonl", lambda path: rewrite(text, rows, path, "FORMAT json"))
-            with pyarrow.csv.open_csv(quoted) as reader:
+            with pyarrow.csv.open_csv(quoted()) as reader:
                 cold(work, str(objects), read_json(objects, reader.schema))

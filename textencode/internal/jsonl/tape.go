@@ -82,26 +82,28 @@ func (t *tape) value(at, depth int) int {
 		return -1
 	}
 	var end int
-	found := token{start: int32(at)}
+	found, escaped := numberKind, false
 	switch t.text[at] {
 	case '{', '[':
 		return t.container(at, depth)
 	case '"':
-		found.kind = stringKind
-		end, found.escaped = t.stringEnd(at + 1)
+		found = stringKind
+		end, escaped = t.stringEnd(at + 1)
 	case 't':
-		found.kind, end = boolKind, t.word(at, "true")
+		found, end = boolKind, t.word(at, "true")
 	case 'f':
-		found.kind, end = boolKind, t.word(at, "false")
+		found, end = boolKind, t.word(at, "false")
 	case 'n':
-		end = t.word(at, "null")
+		found, end = nullKind, t.word(at, "null")
 	case 'N':
-		found.kind, end = numberKind, t.word(at, "NaN")
+		end = t.word(at, "NaN")
 	default:
-		found.kind, end = numberKind, t.numberEnd(at)
+		end = t.numberEnd(at)
 	}
-	found.end, found.next = int32(end), int32(len(t.tokens)+1)
-	t.tokens = append(t.tokens, found)
+	// Filled in place: copying a token that was just put together stalls the processor.
+	t.tokens = append(t.tokens, token{})
+	last := &t.tokens[len(t.tokens)-1]
+	last.kind, last.escaped, last.start, last.end, last.next = found, escaped, int32(at), int32(end), int32(len(t.tokens))
 	return end
 }
 

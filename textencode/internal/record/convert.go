@@ -122,6 +122,13 @@ func AppendNumber(into *column.Builder, n *spell.Number, rounding spell.Rounding
 		}
 		return ok
 	}
+	if id == arrow.INT64 && n.Integer() {
+		value, ok := n.Int64()
+		if ok {
+			column.Append(into, value)
+		}
+		return ok
+	}
 	var room [4]uint64
 	limbs := room[:max(1, size/64)]
 	if decimal, ok := into.Type.(arrow.DecimalType); ok {

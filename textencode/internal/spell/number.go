@@ -40,7 +40,8 @@ func isDigit(c byte) bool { return c-'0' <= 9 }
 
 // Parse reads text with the given decimal mark, '.' or ','. The other one may group digits.
 func (n *Number) Parse(text []byte, mark byte) bool {
-	*n = Number{Digits: n.Digits[:0], scratch: n.scratch}
+	n.Digits, n.small, n.Fraction, n.Exponent, n.Special = n.Digits[:0], 0, 0, 0, 0
+	n.Negative, n.Marked, n.Grouped, n.Scientific, n.Code = false, false, false, false, false
 	plus := false
 	switch {
 	case len(text) == 0:
