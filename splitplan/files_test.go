@@ -50,7 +50,7 @@ type column struct {
 }
 
 func fromJSON(name string, t arrow.DataType, text string) column {
-	values, _, err := array.FromJSON(memory.DefaultAllocator, t, strings.NewReader(text), array.WithUseNumber())
+	values, _, err := array.FromJSON(memory.DefaultAllocator, t, strings.NewReader(text))
 	check(err)
 	return column{name, values}
 }

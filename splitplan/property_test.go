@@ -232,9 +232,10 @@ func TestSplitsThatTileAFileGiveEachRowOnce(t *testing.T) {
 		for _, rule := range []string{"midpoint", "first_page"} {
 			conf, longest := must(confOf(footer, options{"split_rule": rule}, "")), oneOf[int64](g, 2, 100, 2000)
 			var got []string
-			for start, length := int64(0), int64(0); start < int64(len(f)); start += length {
-				length = min(g.Int64N(longest), int64(len(f))-start)
+			for start := int64(0); start < int64(len(f)); {
+				length := min(g.Int64N(longest), int64(len(f))-start)
 				got = append(got, must(f.rows(must(splitplan.Of(conf, footer, start, length))))...)
+				start += length
 			}
 			if slices.Sort(got); len(got) != 100 || !slices.Equal(got, want) {
 				t.Fatalf("seed %d, %s: got the rows %v", seed, rule, got)

@@ -121,7 +121,7 @@ func legacyList(chain string, secondRepeats int16) file {
 	}
 	var out bytes.Buffer
 	writer := pqfile.NewParquetWriter(&out, must(schema.NewGroupNode("root", parquet.Repetitions.Required, schema.FieldList{node}, -1)))
-	chunk := must(writer.AppendRowGroup().NextColumn()).(*pqfile.Int32ColumnChunkWriter)
+	chunk := must(must(writer.AppendRowGroupChecked()).NextColumn()).(*pqfile.Int32ColumnChunkWriter)
 	defined := chunk.Descr().MaxDefinitionLevel()
 	must(chunk.WriteBatch([]int32{1, 2}, []int16{defined, defined, 0}, []int16{0, secondRepeats, 0}))
 	check(writer.Close())
