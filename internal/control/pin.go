@@ -95,7 +95,7 @@ func (c *Controller) Pin(ctx context.Context, target wire.Target) (*wire.Warmed,
 		warmed.Notes = append(warmed.Notes, "the URL may hold a secret, so the pin is not written to disk and will not survive a restart")
 	}
 	if err := c.savePins(ctx); err != nil {
-		warmed.Notes = append(warmed.Notes, "the pin will not survive a restart: "+err.Error())
+		warmed.Notes = append(warmed.Notes, "the pin may not survive a restart: "+err.Error())
 	}
 	c.logger.Info("pinned", "uri", p.place.name, "columns", len(p.Columns))
 	return warmed, nil
@@ -167,7 +167,7 @@ func (c *Controller) Unpin(ctx context.Context, target wire.Target) (*wire.Unpin
 	}
 	c.logger.Info("unpinned", "uri", place.name, "pins", unpinned.Pins)
 	if err := c.savePins(ctx); err != nil {
-		return nil, fault.New(fault.Busy, "unpinned, but a restart will bring the pin back: %w", err)
+		return nil, fault.New(fault.Busy, "unpinned, but a restart may bring the pin back: %w", err)
 	}
 	return &unpinned, nil
 }

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -49,6 +50,8 @@ type Store struct {
 	// noting guards note, which is the last value saved or read, and its file.
 	noting sync.Mutex
 	note   []byte
+	// noteOwed is set while the folder may lack the note.
+	noteOwed atomic.Bool
 
 	mu sync.Mutex
 	*mount
@@ -72,8 +75,6 @@ type mount struct {
 	spoiled map[ID]bool
 	// unread items have yet to be described. Only tend uses it.
 	unread []*item
-	// lacksNote is set on a folder that replaced another. Only tend uses it.
-	lacksNote bool
 }
 
 // Counts are totals since Open.
@@ -127,10 +128,11 @@ func (s *Store) attach() error {
 	}
 	s.mu.Lock()
 	old := s.mount
-	s.mount, m.lacksNote = m, old != nil
+	s.mount = m
 	s.mu.Unlock()
 	if old != nil {
 		old.folder.close()
+		s.noteOwed.Store(true)
 	}
 	return nil
 }

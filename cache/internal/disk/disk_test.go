@@ -269,3 +269,25 @@ func TestDamageFoundWhileLoadingExplainsTheMiss(t *testing.T) {
 		t.Errorf("counted %d damaged entries", damaged)
 	}
 }
+
+func TestANoteThatFailedIsWrittenOnceTheDiskWorks(t *testing.T) {
+	var full atomic.Bool
+	s := start(t, Config{Dir: t.TempDir(), Limit: MinLimit, Fault: func(op Op) error {
+		if op == OpWrite && full.Load() {
+			return syscall.ENOSPC
+		}
+		return nil
+	}})
+	check(t, s.SaveNote(t.Context(), []byte("old")))
+	s.stop() // the test does the tending
+	s.background.Wait()
+	full.Store(true)
+	if err := s.SaveNote(t.Context(), []byte("new")); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("got %v", err)
+	}
+	full.Store(false)
+	check(t, s.check(t.Context()))
+	if note, err := s.Note(t.Context()); string(note) != "new" {
+		t.Errorf("got %q, %v", note, err)
+	}
+}

@@ -131,7 +131,7 @@ func (s *Store) check(ctx context.Context) error {
 	if err := s.load(ctx, m); err != nil {
 		return err
 	}
-	if err := errors.Join(s.tidy(m), s.carryNote(m)); err != nil || s.Stats().Failure == nil {
+	if err := errors.Join(s.tidy(m), s.repayNote()); err != nil || s.Stats().Failure == nil {
 		return err
 	}
 	if err := m.folder.probe(); err != nil {

@@ -12,7 +12,8 @@ const (
 	maxNoteBytes = 1 << 20
 )
 
-// SaveNote durably replaces the one value that is never evicted.
+// SaveNote durably replaces the one value that is never evicted. If the write
+// fails, it is tried again in the background.
 func (s *Store) SaveNote(ctx context.Context, value []byte) error {
 	// hasRoom keeps space for the old and the new value.
 	if int64(len(value)) > min(maxNoteBytes, 16<<10+s.config.Limit/512) {
@@ -25,21 +26,28 @@ func (s *Store) SaveNote(ctx context.Context, value []byte) error {
 			return context.Cause(ctx)
 		}
 		s.note = value
-		return s.current().folder.writeNote(value)
+		return s.flushNote()
 	})
 }
 
-// carryNote writes the note again in a folder that has replaced the one it was in.
-func (s *Store) carryNote(m *mount) (err error) {
-	if !m.lacksNote {
+// repayNote writes the note again after a failure, or in a new folder.
+func (s *Store) repayNote() error {
+	if !s.noteOwed.Swap(false) {
 		return nil
 	}
 	s.noting.Lock()
 	defer s.noting.Unlock()
-	if s.note != nil {
-		err = m.folder.writeNote(s.note)
+	if s.note == nil {
+		return nil
 	}
-	m.lacksNote = err != nil
+	return s.flushNote()
+}
+
+func (s *Store) flushNote() error {
+	err := s.current().folder.writeNote(s.note)
+	if err != nil {
+		s.noteOwed.Store(true)
+	}
 	return err
 }
 
