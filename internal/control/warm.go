@@ -6,8 +6,11 @@ import (
 	"math"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/cached/cached/cache"
 	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/ipcstream"
 	"github.com/cached/cached/internal/render"
 	"github.com/cached/cached/internal/wire"
 	"github.com/cached/cached/splitplan"
@@ -87,7 +90,32 @@ func (c *Controller) estimate(ctx context.Context, target wire.Target) (*pin, *w
 		}
 		warmed.EstimatedBytes = int64(share * float64(plan.Bytes))
 	}
+	if plan.Format != "parquet" {
+		least, err := leastDecoded(plan)
+		if err != nil {
+			return nil, nil, err
+		}
+		warmed.EstimatedBytes = max(warmed.EstimatedBytes, least)
+	}
 	return p, warmed, nil
+}
+
+// leastDecoded is a floor for the formats that are kept decoded, whose stored
+// size can be far smaller. A value of varying width takes at least an offset.
+func leastDecoded(plan *wire.Plan) (int64, error) {
+	schema, err := ipcstream.DecodeSchema(plan.ArrowSchema)
+	if err != nil {
+		return 0, err
+	}
+	var bits int64
+	for _, field := range schema.Fields() {
+		if fixed, ok := field.Type.(arrow.FixedWidthDataType); ok {
+			bits += int64(fixed.BitWidth())
+		} else if id := field.Type.ID(); id != arrow.NULL && id != arrow.STRUCT {
+			bits += 32
+		}
+	}
+	return plan.Rows * bits / 8, nil
 }
 
 // shareOf estimates the part of a table's bytes that p's columns take. It goes

@@ -15,6 +15,7 @@ import (
 	"github.com/cached/cached/internal/ipcstream"
 	"github.com/cached/cached/internal/table"
 	"github.com/cached/cached/internal/wire"
+	"github.com/cached/cached/store"
 )
 
 const (
@@ -114,6 +115,9 @@ func (e *Engine) Plan(ctx context.Context, request wire.Request) (*wire.Plan, er
 	if err != nil {
 		return nil, err
 	}
+	var meter store.Meter
+	ctx = store.WithMeter(ctx, &meter)
+	defer func() { j.account.AddTraffic(meter.Requests.Load(), meter.Bytes.Load()) }()
 	g, err := j.newGrid(request.Partitions, request.SplitBytes)
 	if err != nil {
 		return nil, err

@@ -65,8 +65,14 @@ def test_pins_hold_until_unpinned(lake: Path, store: SlowStore, start_daemon: St
     assert daemon.stats()["memory"]["pinned_bytes"] == 0
 
 
-def test_a_pin_that_outgrows_its_estimate_is_undone(lake: Path, start_daemon: StartDaemon) -> None:
+def test_warm_judges_text_by_its_decoded_size(lake: Path, start_daemon: StartDaemon) -> None:
     (lake / "t.csv").write_text("n\n" + "".join(f"{n % 10}\n" for n in range(600_000)))
+    estimate = control(start_daemon("--memory=4MiB"), "warm", "s3://lake/t.csv", "--dry-run")
+    assert (estimate["fits"], estimate["estimated_bytes"]) == (False, 8 * 600_000)
+
+
+def test_a_pin_that_outgrows_its_estimate_is_undone(lake: Path, start_daemon: StartDaemon) -> None:
+    (lake / "t.csv").write_text("s\n" + "words\n" * 300_000)
     daemon = start_daemon("--memory=4MiB")
     assert control(daemon, "pin", "s3://lake/t.csv", "--dry-run")["fits"]
     refused = cached("pin", "s3://lake/t.csv", "--daemon", daemon.address)

@@ -43,6 +43,14 @@ def test_store_traffic_equals_the_stores_own_count(lake: Path, store: SlowStore,
     assert series["cached_scan_duration_seconds_count"] == stats["scans"]["started"] == 6
 
 
+def test_a_plans_traffic_counts_under_its_table(lake: Path, store: SlowStore, daemon: Daemon) -> None:
+    for n in range(40):  # more than the schema is taken from
+        write_table(lake / "t" / f"{n}.parquet", groups=1)
+    assert cached("plan", "s3://lake/t", "--daemon", daemon.address).returncode == 0
+    counts, (table,) = store.counts(), daemon.stats()["tables"]
+    assert (table["store_requests"], table["store_bytes"]) == (counts["requests"], counts["bytes"])
+
+
 def test_figures_by_column_and_by_scan(lake: Path, store: SlowStore, daemon: Daemon) -> None:
     write_table(lake / "t.parquet")
     cold = cached("scan", TABLE, "--columns=a,b", "--stats", "-o", "arrow", "--daemon", daemon.address).stderr.decode()
