@@ -57,7 +57,7 @@ func New(config Config) (*Engine, error) {
 	slots := make(chan struct{}, cmp.Or(config.MaxScans, defaultMaxScans))
 	return &Engine{
 		store: config.Store, cache: entries, slots: slots, started: time.Now(),
-		findings: &findings{store: config.Store}, observe: config.Observe,
+		findings: newFindings(config.Store), observe: config.Observe,
 	}, nil
 }
 

@@ -5,15 +5,15 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/cached/cached/internal/lru"
 	"github.com/cached/cached/internal/table"
 	"github.com/cached/cached/internal/wire"
 	"github.com/cached/cached/store"
 )
 
 const (
-	// generationBytes is half of the most that findings hold.
-	generationBytes = 4 << 20
-	objectOverhead  = 160
+	findingsBytes  = 8 << 20
+	objectOverhead = 160
 )
 
 // findings remember what each remote URI named when it was last used. They are
@@ -22,9 +22,12 @@ type findings struct {
 	store *store.Store
 
 	mu sync.Mutex
-	// Two generations bound the size without a list.
-	young, old map[string]store.Found
-	youngBytes int
+	// last has no objects for a URI that is not worth a guess.
+	last *lru.Map[string, store.Found]
+}
+
+func newFindings(objects *store.Store) *findings {
+	return &findings{store: objects, last: lru.New[string, store.Found](findingsBytes)}
 }
 
 // overlap starts a scan on the files that were found last time, while the
@@ -55,22 +58,16 @@ func (f *findings) overlap(ctx context.Context, request wire.Request, start func
 // find asks the store.
 func (f *findings) find(ctx context.Context, uri string) (store.Found, error) {
 	found, err := f.store.Find(ctx, uri)
-	size := sizeOf(uri, found)
+	var kept store.Found
+	if err == nil && len(found.Objects) > 0 && found.Objects[0].Remote() && sizeOf(uri, found) <= findingsBytes/2 {
+		kept = cloneFound(found)
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if before, ok := f.young[uri]; ok {
-		f.youngBytes -= sizeOf(uri, before)
+	if _, known := f.last.Get(uri); known || kept.Objects != nil {
+		f.last.Put(uri, kept, sizeOf(uri, kept))
 	}
-	delete(f.young, uri)
-	delete(f.old, uri)
-	if err != nil || len(found.Objects) == 0 || !found.Objects[0].Remote() || size > generationBytes {
-		return found, err
-	}
-	if f.youngBytes += size; f.young == nil || f.youngBytes > generationBytes {
-		f.young, f.old, f.youngBytes = map[string]store.Found{}, f.young, size
-	}
-	f.young[uri] = cloneFound(found)
-	return found, nil
+	return found, err
 }
 
 func sizeOf(uri string, found store.Found) int {
@@ -86,11 +83,8 @@ func sizeOf(uri string, found store.Found) int {
 func (f *findings) recall(uri string) (store.Found, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	found, known := f.young[uri]
-	if !known {
-		found, known = f.old[uri]
-	}
-	return found, known
+	found, _ := f.last.Get(uri)
+	return found, found.Objects != nil
 }
 
 func cloneFound(found store.Found) store.Found {
