@@ -86,9 +86,16 @@ func TestRetriesAreBounded(t *testing.T) {
 			if wantCode(t, err, fault.Unavailable); server.Counts().Gets > most || !strings.Contains(err.Error(), "gave up") {
 				t.Errorf("after %d requests: %v", server.Counts().Gets, err)
 			}
+			if _, err := s.Stat(t.Context(), obj.URI); err != nil { // as the next scan would begin
+				t.Error(err)
+			}
 			if failing := !s.FailingSince().IsZero(); how == slowstore.Throttle && !failing {
 				t.Error("a throttling store counts as healthy")
 			}
+		}
+		server.SetFault(slowstore.EveryNthGet(1, slowstore.None))
+		if err := s.ReadAt(t.Context(), obj, make([]byte, 1), 0); err != nil {
+			t.Error(err)
 		}
 		_, err := s.Stat(t.Context(), p.uri("missing"))
 		if wantCode(t, err, fault.NotFound); !s.FailingSince().IsZero() {

@@ -77,7 +77,7 @@ func (n *network) send(ctx context.Context, c call) (*http.Response, error) {
 	}
 	response, err := n.race(ctx, c, request)
 	if ctx.Err() == nil && !fault.Is(err, fault.Forbidden) { // a refused redirect is an answer
-		n.health.note(response)
+		n.health.note(c.kind, response)
 	}
 	if err != nil {
 		return nil, err
