@@ -11,6 +11,7 @@ const (
 	decimal128Digits = 38
 	decimal256Digits = 76
 	durationBytes    = 12
+	uuidBytes        = 16
 )
 
 var baseTypes = [...]arrow.DataType{
@@ -131,6 +132,8 @@ func (t *Type) logicalType() arrow.DataType {
 		return &arrow.Decimal256Type{Precision: int32(t.precision), Scale: int32(t.scale)}
 	case t.logical == "duration" && t.Kind == Fixed && t.size == durationBytes:
 		return arrow.FixedWidthTypes.MonthDayNanoInterval
+	case t.logical == "uuid" && t.Kind == Fixed && t.size == uuidBytes:
+		return arrow.BinaryTypes.String
 	default:
 		return logicalTypes[annotation{t.Kind, t.logical}]
 	}

@@ -2,16 +2,21 @@ package avrocol
 
 import (
 	"encoding/binary"
+	"encoding/hex"
 	"math"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/apache/arrow-go/v18/arrow/decimal256"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/cached/cached/internal/fault"
 	"github.com/cached/cached/internal/mem"
 )
+
+const millisPerDay = 24 * 60 * 60 * 1000
 
 // A column is an Arrow array under construction.
 type column struct {
@@ -107,6 +112,9 @@ func (col *column) readValue(c *Cursor, t *Type) {
 		if t.Kind == Int && value != int64(int32(value)) {
 			c.damaged("%d is not an int", value)
 		}
+		if col.id == arrow.TIME32 && uint64(value) >= millisPerDay || col.id == arrow.TIME64 && uint64(value) >= 1000*millisPerDay {
+			c.damaged("%d is no time of day in %s", value, t.logical)
+		}
 		col.putNumber(c, uint64(value))
 	case Float:
 		if value := c.Float(); col.width == 4 {
@@ -125,7 +133,11 @@ func (col *column) readValue(c *Cursor, t *Type) {
 	case Bytes:
 		col.putBytes(c, c.Bytes())
 	case Fixed:
-		col.putBytes(c, c.Fixed(int64(t.size)))
+		if value := c.Fixed(int64(t.size)); col.id == arrow.STRING {
+			col.putUUID(c, value)
+		} else {
+			col.putBytes(c, value)
+		}
 	case Enum:
 		if index := c.Long(); uint64(index) < uint64(len(t.symbols)) {
 			col.putBytes(c, []byte(t.symbols[index]))
@@ -161,7 +173,7 @@ func (col *column) putBytes(c *Cursor, value []byte) {
 	}
 	switch col.id {
 	case arrow.DECIMAL128, arrow.DECIMAL256:
-		if into := col.values.extend(c, col.width); into != nil && !putDecimal(into, value) {
+		if into := col.values.extend(c, col.width); into != nil && (!putDecimal(into, value) || !col.withinPrecision(into)) {
 			c.damaged("a value of %d bytes does not fit %s", len(value), col.dataType)
 		}
 	case arrow.INTERVAL_MONTH_DAY_NANO:
@@ -175,6 +187,31 @@ func (col *column) putBytes(c *Cursor, value []byte) {
 		copy(col.values.extend(c, len(value)), value)
 		col.putOffset(c, len(col.values.bytes))
 	}
+}
+
+func (col *column) putUUID(c *Cursor, value []byte) {
+	if c.err != nil {
+		return
+	}
+	text := make([]byte, 0, 2*uuidBytes+5)
+	for _, size := range [...]int{4, 2, 2, 2, 6} {
+		text, value = append(hex.AppendEncode(text, value[:size]), '-'), value[size:]
+	}
+	col.putBytes(c, text[:len(text)-1])
+}
+
+// withinPrecision matters because engines, and the narrow layout, keep only the bits that a precision needs.
+func (col *column) withinPrecision(value []byte) bool {
+	word := func(i int) uint64 { return binary.LittleEndian.Uint64(value[8*i:]) }
+	switch t := col.dataType.(type) {
+	case *arrow.Decimal128Type:
+		size := decimal128.New(int64(word(1)), word(0)).Abs()
+		return size.Sign() >= 0 && size.FitsInPrecision(t.Precision)
+	case *arrow.Decimal256Type:
+		size := decimal256.New(word(3), word(2), word(1), word(0)).Abs()
+		return size.Sign() >= 0 && size.FitsInPrecision(t.Precision)
+	}
+	return false
 }
 
 // putDecimal turns a big-endian integer of any length into a little-endian one, if it fits.

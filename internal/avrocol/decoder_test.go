@@ -29,6 +29,11 @@ var cases = []struct {
 	{`["null","string"]`, "utf8", []any{nil, "é"}, `[null,"é"]`},
 	{`"bytes"`, "binary", []any{[]byte{}, []byte("hi")}, `["","aGk="]`},
 	{`{"type":"fixed","name":"f","size":2}`, "fixed_size_binary[2]", []any{[2]byte{'h', 'i'}, [2]byte{}}, `["aGk=","AAA="]`},
+	{
+		`{"type":"fixed","name":"u","size":16,"logicalType":"uuid"}`, "utf8",
+		[]any{[16]byte{0xab, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}, [16]byte{}},
+		`["ab010203-0405-0607-0809-0a0b0c0d0e0f","00000000-0000-0000-0000-000000000000"]`,
+	},
 	{`{"type":"enum","name":"e","symbols":["A","B"]}`, "utf8", []any{"B", "A"}, `["B","A"]`},
 	{`{"type":"bytes","logicalType":"decimal","precision":9,"scale":2}`, "decimal(9, 2)", []any{big.NewRat(-5, 4), big.NewRat(2, 1)}, `["-1.25","2"]`},
 	{`{"type":"int","logicalType":"date"}`, "date32", []any{time.Unix(86400, 0), time.Unix(0, 0)}, `["1970-01-02","1970-01-01"]`},
@@ -101,6 +106,44 @@ func TestEachTypeIsDecodedAndTheOthersSkipped(t *testing.T) {
 		got, arrowType := strings.ReplaceAll(string(text), "\n", ""), columns[0].DataType().String()
 		if err := array.ValidateFull(columns[0]); err != nil || got != c.want || arrowType != c.arrowType {
 			t.Errorf("%s gave %s of %s, error %v", c.schema, got, arrowType, err)
+		}
+	}
+}
+
+func TestValuesMustFitTheirLogicalType(t *testing.T) {
+	decimal := func(precision int) string {
+		return fmt.Sprintf(`{"type":"bytes","logicalType":"decimal","precision":%d}`, precision)
+	}
+	least := func(size int) []byte { return append([]byte{0x80}, make([]byte, size-1)...) }
+	const millis, micros = `{"type":"int","logicalType":"time-millis"}`, `{"type":"long","logicalType":"time-micros"}`
+	for _, c := range []struct {
+		schema, stored string
+		value          any
+		fits           bool
+	}{
+		{decimal(2), "bytes", []byte{99}, true},
+		{decimal(2), "bytes", []byte{256 - 99}, true},
+		{decimal(2), "bytes", []byte{100}, false},
+		{decimal(2), "bytes", []byte{256 - 100}, false},
+		{decimal(38), "bytes", least(16), false},
+		{decimal(39), "bytes", least(16), true},
+		{decimal(39), "bytes", least(17), false},
+		{decimal(76), "bytes", least(32), false},
+		{millis, "long", int64(86_399_999), true},
+		{millis, "long", int64(86_400_000), false},
+		{micros, "long", int64(86_399_999_999), true},
+		{micros, "long", int64(-1), false},
+	} {
+		schema, err := Parse([]byte(c.schema))
+		if err != nil {
+			t.Fatal(err)
+		}
+		data, err := avro.Marshal(avro.MustParse(c.stored), c.value)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := decodeAll(schema, []int{0}, data); (err == nil) != c.fits {
+			t.Errorf("%v as %s gave the error %v", c.value, c.schema, err)
 		}
 	}
 }

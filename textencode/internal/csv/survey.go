@@ -97,8 +97,22 @@ func (s *survey) findTable() (*table, error) {
 	if s.options.SkipRows != nil {
 		return s.tableAt(top.start)
 	}
-	candidate, setApart := s.firstFull(top)
-	if candidate.start == top.start || s.options.Schema != nil && s.namesSchema(top) {
+	if s.options.Schema != nil && s.namesSchema(top) {
+		return s.tableAt(top.start)
+	}
+	head, width := s.head(top)
+	candidate, setApart := s.firstFull(head, width)
+	if header, found := s.belowPaddedTitle(head, width); found && header.start > candidate.start {
+		trial := *s
+		if t, err := trial.tableAt(header.start); err == nil {
+			if g := trial.glanceAt(t.first, trial.withSecond(t)); g.typed == 0 && g.textOverTyped >= 0 {
+				*s = trial
+				s.noteTitle(header)
+				return t, nil
+			}
+		}
+	}
+	if candidate.start <= top.start {
 		return s.tableAt(top.start)
 	}
 	trial := *s
@@ -110,21 +124,22 @@ func (s *survey) findTable() (*table, error) {
 	switch {
 	case setApart || g.textOverTyped >= 0 || s.options.Schema != nil && trial.namesSchema(t.first):
 		*s = trial
-		s.notes = append(s.notes, fmt.Sprintf("line %d: the table starts here, and the lines above are dropped as a title: the option skip_rows says otherwise", s.sample.Line(candidate.start)))
+		s.noteTitle(candidate)
 		return t, nil
 	case g.typed == 0:
 		line := s.sample.Line(candidate.start)
-		return nil, s.sample.Errorf(candidate.start, "this may be the header, under a title: set the option skip_rows to %d if so, or else to 0", line-1)
+		return nil, s.sample.Errorf(candidate.start, "this may be the header, under a title: set the option skip_rows to %d if so, or else to 0; for a file of one column, set delimiter to a character that it lacks", line-1)
 	}
 	return s.tableAt(top.start)
 }
 
-// firstFull returns the first line that has the usual width and fills over half
-// of it, and whether it follows a blank line or a comment. Failing that, it returns top.
-func (s *survey) firstFull(top line) (found line, setApart bool) {
-	var head []line
-	// Empty fields that end every record are no part of the width.
-	width := 0
+func (s *survey) noteTitle(first line) {
+	s.notes = append(s.notes, fmt.Sprintf("line %d: the table starts here, and the lines above are dropped as a title: the option skip_rows says otherwise", s.sample.Line(first.start)))
+}
+
+// head returns the lines at which the table may start, and its width less the
+// empty fields that end every record.
+func (s *survey) head(top line) (head []line, width int) {
 	for at := top.start; at < len(s.text) && len(head) < titleRecords; at = head[len(head)-1].end {
 		l := s.lineAt(at)
 		if _, used := s.filled(l); len(l.fields) == s.usualWidth {
@@ -132,6 +147,26 @@ func (s *survey) firstFull(top line) (found line, setApart bool) {
 		}
 		head = append(head, l)
 	}
+	return head, width
+}
+
+// belowPaddedTitle returns the first line that fills the whole width, if it follows a blank one.
+// A spreadsheet pads a title such as "Account,123" to the width of the table, and it may then fill over half.
+func (s *survey) belowPaddedTitle(head []line, width int) (header line, found bool) {
+	afterBlank := false
+	for _, l := range head {
+		count, used := s.filled(l)
+		if count >= width {
+			return l, afterBlank && used == width
+		}
+		afterBlank = count == 0
+	}
+	return line{}, false
+}
+
+// firstFull returns the first line that has the usual width and fills over half
+// of it, if there is one, and whether it follows a blank line or a comment.
+func (s *survey) firstFull(head []line, width int) (found line, setApart bool) {
 	for _, l := range head {
 		count, used := s.filled(l)
 		if len(l.fields) >= width && used <= s.usualWidth && 2*count > width {
@@ -140,7 +175,7 @@ func (s *survey) firstFull(top line) (found line, setApart bool) {
 		label, _ := s.value(l.fields[0])
 		setApart = count == 0 || bytes.HasPrefix(label, []byte("#"))
 	}
-	return top, false
+	return line{}, false
 }
 
 func (s *survey) tableAt(start int) (*table, error) {
@@ -191,7 +226,7 @@ func (s *survey) isHeader(t *table) (bool, error) {
 	case g.typed == 0 && strings.HasPrefix(s.sample.Name, "part-"):
 		return false, s.sample.Errorf(t.first.start, "nothing shows whether this line is a header or data: set the option header to true or false")
 	case g.typed == 0:
-		s.notes = append(s.notes, fmt.Sprintf("line %d is taken for the header, though only text lies under its names: set the option header to false if it is data", s.sample.Line(t.first.start)))
+		s.notes = append(s.notes, fmt.Sprintf("line %d is taken for the header, though no name stands over numbers or dates: set the option header to false if it is data", s.sample.Line(t.first.start)))
 		return true, nil
 	case g.typed == g.yearsOverOthers:
 		return false, s.sample.Errorf(t.first.start, "the years in this line may be column names or data: set the option header to true or false")
