@@ -43,6 +43,9 @@ type usage struct {
 	lent    int64 // foreign, and the part of stored that clients map
 	scratch atomic.Int64
 
+	// recentWork is about the largest of the last few reservations.
+	recentWork int64
+
 	running     int // reservations whose work has not finished
 	lastRelease time.Time
 	waiters     []chan struct{} // first come, first served
@@ -176,6 +179,7 @@ type grant struct {
 
 func (a *Account) open(n int64) *Work {
 	a.cache.working += n
+	a.cache.recentWork = max(n, a.cache.recentWork-a.cache.recentWork/8)
 	a.cache.running++
 	return &Work{grant: &grant{account: a, reserved: n, running: true}, root: true}
 }

@@ -72,7 +72,10 @@ func (c *Cache) takeBack(e *entry) {
 func (c *Cache) ChargeLent(n int64) (refund func(), ok bool) {
 	c.mu.Lock()
 	defer c.unlock()
-	if c.lent+n > c.lendLimit || c.used()+n-c.evictable(expendable) > c.budget {
+	// What is lent cannot be taken back, so the next row group's room would
+	// have to come out of the hot set.
+	nextWork := max(0, min(c.recentWork, c.budget/2)-c.working)
+	if c.lent+n > c.lendLimit || c.used()+nextWork+n-c.evictable(expendable) > c.budget {
 		return nil, false
 	}
 	c.shrink(n, expendable)
