@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cached/cached/client"
@@ -116,5 +117,23 @@ func TestEveryFourthGetFails(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestSmallBatchesAreJoinedWhileTheCheckIsOut(t *testing.T) {
+	const groups = 200
+	r, file := newRig(t, 64<<20), newNumbers(1, 2, groups, 50)
+	uri := r.put("a.parquet", file.content)
+	r.scan(file, uri)
+	hits := func() int64 { return r.daemon.Engine.Stats().Tiers["decoded"].Hits }
+	before := hits()
+	r.origin.SetFault(func(slowstore.Request) slowstore.Fault {
+		await(t, "every row group is read", func() bool { return hits() == before+2*groups })
+		return slowstore.None
+	})
+	batches := 0
+	figures := must(r.clients[0].each(t.Context(), requestFor(uri), func(arrow.RecordBatch) { batches++ }))
+	if figures.Rows != 50*groups || batches > groups/2 {
+		t.Errorf("%d rows came in %d batches", figures.Rows, batches)
 	}
 }

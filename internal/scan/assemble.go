@@ -73,7 +73,11 @@ func (s *stream) cut(t *task, limit int64) int64 {
 			b.count = bitutil.CountSetBits(t.rows.Keep, start, b.count)
 		}
 		size := int(rowBytes * float64(b.count))
-		if b.weight = min(int64(size), copyBytes); b.count > 0 && s.queuedCopies.Acquire(s.ctx, b.weight) == nil {
+		b.weight = s.smallSize(t, b.count)
+		if b.small = b.weight > 0; !b.small {
+			b.weight = min(int64(size), copyBytes)
+		}
+		if b.count > 0 && s.queuedCopies.Acquire(s.ctx, b.weight) == nil {
 			t.users.Add(1)
 			t.queued.Add(1)
 			s.build(b, size)
@@ -109,10 +113,16 @@ func (s *stream) copiedPerRow(t *task) float64 {
 	var size float64
 	for _, i := range slices.Compact(slices.Sorted(slices.Values(s.Output))) {
 		if i >= s.DataColumns {
-			size += float64(min(flat.Size(t.part.Constants[i].Data()), 16) + int64(len(t.part.Constants[i].ValueStr(0))))
+			size += float64(constantSize(t, i))
 		} else if t.rows.Keep != nil {
 			size += float64(copiedSize(t.rows.Columns[i].Data())) / float64(t.rows.Count)
 		}
 	}
 	return size
+}
+
+// constantSize is at least the bytes of one row of a partition column.
+func constantSize(t *task, column int) int64 {
+	constant := t.part.Constants[column]
+	return min(flat.Size(constant.Data()), 16) + int64(len(constant.ValueStr(0)))
 }

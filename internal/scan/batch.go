@@ -16,13 +16,16 @@ import (
 	"github.com/cached/cached/internal/rows"
 )
 
-// A batch is the count rows that pass between start and end of a task's.
+// A batch is the count rows that pass between start and end of a task's, or
+// several such batches joined.
 type batch struct {
 	future
 	task              *task
 	start, end, count int
 	// weight is its share of the stream's queuedCopies.
 	weight int64
+	// small batches may be joined with their neighbours.
+	small bool
 
 	record      arrow.RecordBatch
 	arena       rows.Arena
@@ -38,16 +41,21 @@ func (s *stream) build(b *batch, size int) {
 		return
 	}
 	b.run(func() error {
-		b.copies = s.account.Begin()
-		var alloc mem.Allocator = b.copies
-		if s.newArena != nil {
-			// Rows differ in size, and each buffer is padded.
-			if b.arena = s.newArena(size+size/32+len(s.Output)*8*mem.Alignment, b.copies); b.arena != nil {
-				alloc = b.arena
-			}
-		}
+		alloc := s.allocator(b, size)
 		return cpu.Do(s.ctx, func() error { return s.fill(b, alloc) })
 	})
+}
+
+// allocator returns memory that lasts as long as b: the client's, if b will reach it as it is.
+func (s *stream) allocator(b *batch, size int) mem.Allocator {
+	b.copies = s.account.Begin()
+	if s.newArena != nil && !b.small {
+		// Rows differ in size, and each buffer is padded.
+		if b.arena = s.newArena(size+size/32+len(s.Output)*8*mem.Alignment, b.copies); b.arena != nil {
+			return b.arena
+		}
+	}
+	return b.copies
 }
 
 func (s *stream) fill(b *batch, alloc mem.Allocator) (err error) {
@@ -92,6 +100,9 @@ func (b *batch) Record() arrow.RecordBatch { return b.record }
 func (b *batch) Arena() rows.Arena         { return b.arena }
 
 func (b *batch) Lend(buffer []byte) (rows.Loan, int, bool) {
+	if b.task == nil {
+		return nil, 0, false
+	}
 	loan, offset := b.task.work.Lend(buffer)
 	if loan == nil {
 		return nil, 0, false

@@ -17,9 +17,9 @@ import (
 	"github.com/cached/cached/store"
 )
 
-// A stream is a pipeline of three stages, joined by queues that keep row order:
-// produce starts units, assemble cuts their rows into batches, and the
-// consumer takes those. Units and batches are made on goroutines of their own.
+// A stream is a pipeline of stages, joined by queues that keep row order:
+// produce starts units, assemble cuts their rows into batches, gather joins
+// small ones, and the consumer takes them. Units and batches are made on goroutines of their own.
 type stream struct {
 	*job
 	account  *cache.Account
@@ -33,6 +33,9 @@ type stream struct {
 	window  *window
 	tasks   chan *task
 	batches chan *batch
+	ready   chan *batch
+	// asking tells gather that the consumer has nothing to read.
+	asking chan struct{}
 	// queuedCopies bounds the filtered bytes that wait for the consumer.
 	queuedCopies *semaphore.Weighted
 
@@ -53,11 +56,13 @@ func newStream(ctx context.Context, account *cache.Account, newArena rows.NewAre
 func (s *stream) start() {
 	s.window = newWindow(s.account, s.request.Limit != nil)
 	s.tasks, s.batches = make(chan *task, 2*maxUnits), make(chan *batch, maxUnits)
+	s.ready, s.asking = make(chan *batch, maxUnits), make(chan struct{})
 	s.queuedCopies = semaphore.NewWeighted(int64(cpu.Cores()+1) * copyBytes)
 	// Reaching the limit stops the units, and leaves the last batches be.
 	reading, stop := context.WithCancel(s.ctx)
 	go s.produce(reading)
 	go s.assemble(stop)
+	go s.gather()
 }
 
 func (s *stream) Schema() *arrow.Schema { return s.Result }
@@ -66,11 +71,7 @@ func (s *stream) Next() (rows.Batch, error) {
 	if s.err != nil {
 		return nil, s.err
 	}
-	if len(s.batches) == 0 {
-		s.window.setWaiting(true)
-	}
-	b, more := <-s.batches
-	s.window.setWaiting(false)
+	b, more := s.receive()
 	if !more {
 		s.err = io.EOF
 		if s.ctx.Err() != nil {
@@ -92,8 +93,8 @@ func (s *stream) Next() (rows.Batch, error) {
 
 // dequeue makes room for what follows a batch.
 func (s *stream) dequeue(b *batch) {
+	s.queuedCopies.Release(b.weight)
 	if b.task != nil {
-		s.queuedCopies.Release(b.weight)
 		s.pass(b.task)
 	}
 }
@@ -130,10 +131,10 @@ func (s *stream) Close() {
 // halt stops the pipeline, if it was started, and waits for it.
 func (s *stream) halt() {
 	s.cancel(nil)
-	if s.batches == nil {
+	if s.ready == nil {
 		return
 	}
-	for b := range s.batches {
+	for b := range s.ready {
 		_ = b.wait()
 		b.Release()
 	}
