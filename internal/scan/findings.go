@@ -2,8 +2,10 @@ package scan
 
 import (
 	"context"
+	"net/http/httptrace"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/cached/cached/internal/lru"
 	"github.com/cached/cached/internal/table"
@@ -14,6 +16,7 @@ import (
 const (
 	findingsBytes  = 8 << 20
 	objectOverhead = 160
+	sendPatience   = time.Millisecond
 )
 
 // findings remember what each remote URI named when it was last used. They are
@@ -42,10 +45,16 @@ func (f *findings) overlap(ctx context.Context, request wire.Request, start func
 	var check future
 	var actual store.Found
 	s, err := start(func(_ context.Context, uri string) (store.Found, error) {
+		// The request goes first, or it would queue for a core behind the scan.
+		sending, sent := context.WithTimeout(ctx, sendPatience)
 		check.run(func() (err error) {
-			actual, err = f.find(ctx, uri)
+			defer sent()
+			actual, err = f.find(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+				WroteRequest: func(httptrace.WroteRequestInfo) { sent() },
+			}), uri)
 			return err
 		})
+		<-sending.Done()
 		return cloneFound(guess), nil
 	})
 	if refused := check.done == nil; refused || check.wait() == nil && sameFound(guess, actual) {

@@ -15,6 +15,7 @@ from cached._table import Table
 
 _GATHER_ROWS = 100_000
 _GATHER_SECONDS = 0.05
+_PIECE_ROWS = 25_000
 
 
 def lazy_frame(table: Table) -> pl.LazyFrame:
@@ -27,10 +28,19 @@ def _frames(
 ) -> Iterator[pl.DataFrame]:
     """Polars applies neither the predicate nor the limit again, and its limit counts rows before the predicate."""
     names = bound.schema.names if columns is None else columns
-    where = _polars_filter.implied_by(predicate, bound.schema) if predicate is not None and limit is None else None
+    where = None
+    if predicate is not None and limit is None:
+        where, exact = _polars_filter.implied_by(predicate, bound.schema)
+        predicate = None if exact else predicate
     with contextlib.closing(bound.batches(names, where, limit)) as batches:
         for frame in _gathered(batches, bound.project(names)):
-            yield frame if predicate is None else frame.filter(predicate)
+            yield from _for_each_thread(frame if predicate is None else frame.filter(predicate))
+
+
+def _for_each_thread(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Polars gives a frame to one thread, and a selective scan may have only one frame."""
+    pieces = min(2 * pl.thread_pool_size(), len(frame) // _PIECE_ROWS)
+    return frame.iter_slices(-(-len(frame) // pieces)) if pieces > 1 else iter([frame])
 
 
 def _gathered(batches: Iterator[pa.RecordBatch], schema: pa.Schema) -> Iterator[pl.DataFrame]:

@@ -1,7 +1,7 @@
 """What the daemon can be told of a Polars predicate.
 
 The tree is Polars' own serialization, which is not promised to stay. So whatever is not recognised is left out, in a
-way that lets more rows pass and never fewer, and Polars then applies the whole predicate.
+way that lets more rows pass and never fewer, and then Polars applies the whole predicate.
 """
 
 import decimal
@@ -27,19 +27,20 @@ _MAX_DEPTH = 100
 _FLOAT_DIGITS = 15
 
 
-def implied_by(predicate: pl.Expr, schema: pa.Schema) -> str | None:
-    """Return a condition that is true wherever the predicate is, or None if there is nothing to say."""
+def implied_by(predicate: pl.Expr, schema: pa.Schema) -> tuple[str | None, bool]:
+    """Return a condition that is true wherever the predicate is, if there is one, and whether it is true only there."""
+    translator = _Translator(schema)
     try:
-        tree = json.loads(predicate.meta.serialize(format="json"))
-        condition = _Translator(schema).condition(tree, False, 0)
+        condition = translator.condition(json.loads(predicate.meta.serialize(format="json")), False, 0)
     except (Untranslatable, RecursionError, pl.exceptions.PolarsError):
-        return None
-    return condition if len(condition) <= _sql.MAX_CONDITION_CHARS else None
+        return None, False
+    return (condition, translator.whole) if len(condition) <= _sql.MAX_CONDITION_CHARS else (None, False)
 
 
 class _Translator:
     def __init__(self, schema: pa.Schema) -> None:
         self._schema = schema
+        self.whole = True
 
     def condition(self, node: Any, negated: bool, depth: int) -> str:
         """Return what holds where `node` is true or, if `negated`, false."""
@@ -57,6 +58,7 @@ class _Translator:
                     except Untranslatable:
                         if not needs_all:
                             raise
+                        self.whole = False
                 if not terms:
                     raise Untranslatable(node)
                 return _sql.joined("AND" if needs_all else "OR", terms)
