@@ -45,6 +45,8 @@ type usage struct {
 
 	// recentWork is about the largest of the last few reservations.
 	recentWork int64
+	// squeezedAt is when loans last left too little room for entries that cost a fetch.
+	squeezedAt time.Time
 
 	running     int // reservations whose work has not finished
 	lastRelease time.Time

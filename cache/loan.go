@@ -2,9 +2,23 @@ package cache
 
 import (
 	"sync"
+	"time"
 
 	"github.com/cached/cached/internal/mem"
 )
+
+// squeezeTime is how long little is lent after loans have pushed out entries
+// that cost a fetch. Copying rows to a client is cheaper than fetching again.
+const squeezeTime = 5 * time.Minute
+
+func (c *Cache) squeezedLendLimit() int64 { return c.budget / 16 }
+
+func (c *Cache) mayLend(n int64) bool {
+	if c.lent+n <= c.squeezedLendLimit() {
+		return true
+	}
+	return c.lent+n <= c.lendLimit && time.Since(c.squeezedAt) >= squeezeTime
+}
 
 // A Loan keeps a sealed entry alive, and charged, while a client maps it.
 type Loan struct {
@@ -28,7 +42,7 @@ func (w *Work) Lend(buffer []byte) (loan *Loan, offset int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if e.loans == 0 {
-		if c.lent+e.size > c.lendLimit {
+		if !c.mayLend(e.size) {
 			return nil, 0
 		}
 		c.lent += e.size
@@ -75,7 +89,7 @@ func (c *Cache) ChargeLent(n int64) (refund func(), ok bool) {
 	// What is lent cannot be taken back, so the next row group's room would
 	// have to come out of the hot set.
 	nextWork := max(0, min(c.recentWork, c.budget/2)-c.working)
-	if c.lent+n > c.lendLimit || c.used()+nextWork+n-c.evictable(expendable) > c.budget {
+	if !c.mayLend(n) || c.used()+nextWork+n-c.evictable(expendable) > c.budget {
 		return nil, false
 	}
 	c.shrink(n, expendable)

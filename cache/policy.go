@@ -1,6 +1,9 @@
 package cache
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // classID is an entry's standing, in order of eviction.
 type classID uint8
@@ -188,6 +191,9 @@ func (c *Cache) shrink(need int64, upTo classID) {
 		victim := c.victim(upTo)
 		if victim == nil {
 			return
+		}
+		if victim.class > expendable && !victim.derived && c.lent > c.squeezedLendLimit() {
+			c.squeezedAt = time.Now()
 		}
 		c.evict(victim)
 	}

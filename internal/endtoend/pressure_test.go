@@ -3,6 +3,9 @@ package endtoend
 import (
 	"fmt"
 	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/parquet"
 )
 
 const (
@@ -68,5 +71,25 @@ func TestAShiftedWorkingSetIsTakenUpWithinThreePasses(t *testing.T) {
 		for range 5 {
 			w.pass(set)
 		}
+	}
+}
+
+func TestAClientThatKeepsItsRowsDoesNotCostTheTableItsEncodedChunks(t *testing.T) {
+	// Five eighths of the budget when encoded, and eight times that when decoded.
+	r, file := newRig(t, 4<<20), numbersBelow(256, 1, 4, 20, 32<<10, parquet.WithDictionaryDefault(true))
+	request := requestFor(r.put("a.parquet", file.content))
+	for range 4 {
+		r.origin.Reset()
+		var kept []arrow.RecordBatch
+		must(r.clients[0].each(t.Context(), request, func(batch arrow.RecordBatch) {
+			batch.Retain()
+			kept = append(kept, batch)
+		}))
+		for _, batch := range kept {
+			batch.Release()
+		}
+	}
+	if got := r.origin.Counts().Bytes; got > int64(len(file.content))/10 {
+		t.Errorf("the fourth pass fetched %d of %d bytes", got, len(file.content))
 	}
 }

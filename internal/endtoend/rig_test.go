@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -127,6 +128,10 @@ type numbers struct {
 }
 
 func newNumbers(seed uint64, columns, groups, groupRows int) numbers {
+	return numbersBelow(math.MaxInt64, seed, columns, groups, groupRows, parquet.WithDictionaryDefault(false))
+}
+
+func numbersBelow(limit int64, seed uint64, columns, groups, groupRows int, encoding parquet.WriterProperty) numbers {
 	random := rand.New(rand.NewPCG(seed, 0))
 	n := numbers{sums: map[string]int64{}, columnBytes: int64(8 * groups * groupRows)}
 	var fields []arrow.Field
@@ -134,7 +139,7 @@ func newNumbers(seed uint64, columns, groups, groupRows int) numbers {
 	for column := range columns {
 		name, values := fmt.Sprint("c", column), make([]int64, groups*groupRows)
 		for row := range values {
-			values[row] = random.Int64()
+			values[row] = random.Int64N(limit)
 			n.sums[name] += values[row]
 		}
 		builder := array.NewInt64Builder(memory.DefaultAllocator)
@@ -142,7 +147,7 @@ func newNumbers(seed uint64, columns, groups, groupRows int) numbers {
 		fields, arrays = append(fields, arrow.Field{Name: name, Type: arrow.PrimitiveTypes.Int64}), append(arrays, builder.NewArray())
 	}
 	record := array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, -1)
-	n.content = writeParquet(record, int64(groupRows), parquet.WithDictionaryDefault(false), parquet.WithStats(false))
+	n.content = writeParquet(record, int64(groupRows), encoding, parquet.WithStats(false))
 	return n
 }
 
