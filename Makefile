@@ -1,5 +1,5 @@
 # `make help` lists the targets. Each part of the project adds its own in mk/*.mk,
-# and joins `make test`, `make test-slow` or `make lint` by naming itself a prerequisite.
+# and joins `test-quick`, `test-slow` or `lint` by naming itself a prerequisite.
 
 SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
@@ -8,8 +8,9 @@ SHELL := bash
 
 GO ?= go
 PYTHON ?= python3
-# One setting for builds and linters, so that they share compiled packages.
+# The same settings for builds, packages and linters, so that they share compiled packages.
 export CGO_ENABLED ?= 0
+export GOFLAGS := $(filter-out -trimpath,$(GOFLAGS)) -trimpath
 
 CACHED := bin/cached
 BENCH_TOOL := bin/bench-tool
@@ -18,10 +19,11 @@ VENV := .venv
 VENV_READY := $(VENV)/.installed
 VENV_PYTHON := $(VENV)/bin/python
 
-.PHONY: build test test-slow lint format clean help FORCE
+.PHONY: build test test-quick test-slow lint format clean help FORCE
 
 build: $(CACHED) ## Build bin/cached
 test: ## Run the Go, Python and conformance tests
+	$(MAKE) --no-print-directory --jobs=2 test-quick
 test-slow: ## Run the suites that need large installs or minutes
 lint: ## Run every linter and type checker
 format: ## Format the sources

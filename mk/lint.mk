@@ -7,9 +7,10 @@ MYPY_PATHS += bench tests
 lint: lint-go lint-python
 format: format-go format-python
 
+# The macOS packages are compiled only to be checked, which is quicker unoptimized.
 lint-go: $(GOLANGCI)
 	$(GO) vet ./...
-	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) vet ./...
+	GOOS=darwin GOARCH=arm64 $(GO) vet -gcflags='all=-N -l -dwarf=false' ./...
 	$(GOLANGCI) run
 
 lint-python: $(VENV_READY)

@@ -1,5 +1,8 @@
-.PHONY: test-scale
-test-slow: test-scale
+.PHONY: test-scale test-more-seeds
+test-slow: test-scale test-more-seeds
+
+test-more-seeds: ## Draw more files for the test that rows never depend on the cache
+	$(GO) test ./internal/endtoend -run RowsNeverDepend -seeds 80
 
 test-scale: $(CACHED) $(BENCH_TOOL) $(VENV_READY) ## Check memory and descriptors at full size (Linux)
 	$(VENV_PYTHON) -m pytest --capture=no tests/scale/many_files.py tests/scale/memory.py

@@ -5,7 +5,7 @@ CONFORMANCE_SUITES += parquet splits timestamps
 REQUIRE_CONFORMANCE ?=
 
 .PHONY: test-go test-python conformance
-test: test-go test-python conformance
+test-quick: test-go test-python conformance
 
 test-go: ## Run the Go tests under the race detector
 	CGO_ENABLED=1 $(GO) test -race ./...

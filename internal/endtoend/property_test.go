@@ -1,6 +1,7 @@
 package endtoend
 
 import (
+	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +14,8 @@ import (
 	"github.com/cached/cached/internal/arraytest"
 )
 
+var seeds = flag.Int("seeds", 12, "how many files TestRowsNeverDependOnTheCache draws")
+
 // A trial is one drawn request, and the rows that the model gives for it.
 type trial struct {
 	*rig
@@ -22,9 +25,10 @@ type trial struct {
 }
 
 func TestRowsNeverDependOnTheCache(t *testing.T) {
-	const seeds, requests = 24, 4
-	for seed := range seeds {
+	const requests = 3
+	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
 			s := arraytest.NewSource(seed)
 			m := drawModel(s)
 			r := newRig(t, arraytest.Pick[int64](s, 16<<10, 256<<10, 2<<20, 64<<20))

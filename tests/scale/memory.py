@@ -9,7 +9,7 @@ import time
 import pytest
 
 from bench.harness import servers
-from bench.harness.processes import TOOL, running
+from bench.harness.processes import ROOT, TOOL, isolated_environment, running
 from tests.scale.gauge import MIB, descriptors, footprints
 from tests.support import cached_piped
 
@@ -53,7 +53,8 @@ def test_six_scans_finish_beside_a_stalled_client(transport, benchmark_store):
             assert stalled.stdout.read(1)
             command = [sys.executable, "-c", script, address, URI]
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-            scans = [clients.enter_context(running(command, **pipes)) for _ in range(6)]
+            env = isolated_environment({"PYTHONPATH": str(ROOT / "python")})
+            scans = [clients.enter_context(running(command, env=env, **pipes)) for _ in range(6)]
             assert [int(scan.stdout.readline()) for scan in scans] == [ROWS] * 6
             assert daemon.stats()["scans"]["in_flight"] == 1
             for client in (stalled, *scans):
