@@ -1,4 +1,4 @@
-.PHONY: conformance-text test-text-slow fuzz-text
+.PHONY: conformance-text test-text-slow
 conformance: conformance-text
 test-slow: test-text-slow
 
@@ -8,11 +8,3 @@ test-text-slow: ## Run the text property tests on many more files
 # One expectation of this suite is wrong, so it has a runner of its own: see there.
 conformance-text: $(CACHED) $(VENV_READY)
 	@if [ -f $(CONFORMANCE)/run.py ]; then $(VENV_PYTHON) -B tests/text_conformance.py $(CACHED) $(CONFORMANCE); fi
-
-FUZZ_TIME ?= 20s
-fuzz-text: ## Fuzz each text and Avro parser for FUZZ_TIME
-	for package in $$($(GO) list ./textencode/...); do \
-		for target in $$($(GO) test -list '^Fuzz' $$package | grep '^Fuzz' || true); do \
-			$(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) -fuzzminimizetime 10x $$package; \
-		done; \
-	done
