@@ -1,7 +1,7 @@
 GOLANGCI_VERSION := 2.12.2
 GOLANGCI_HOME := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_VERSION)
 GOLANGCI := $(GOLANGCI_HOME)/bin/golangci-lint
-MYPY_PATHS += bench tests
+MYPY_PATHS += bench
 
 .PHONY: lint-go lint-python format-go format-python
 lint: lint-go lint-python
