@@ -12,6 +12,10 @@ import (
 // takes its holder for stalled.
 const patience = 100 * time.Millisecond
 
+// longPatience is the same, for overdrawing the budget by more than a quarter.
+// On a busy machine a client that is reading can look stalled for a while.
+const longPatience = time.Second
+
 // limits divide the budget. The fractions are judgement, not measurement.
 type limits struct {
 	budget int64
@@ -50,7 +54,8 @@ type usage struct {
 
 	running     int // reservations whose work has not finished
 	lastRelease time.Time
-	waiters     []chan struct{} // first come, first served
+	unread      map[*grant]time.Time // reservations whose work has finished, and when
+	waiters     []chan struct{}      // first come, first served
 	closed      bool
 }
 
@@ -151,13 +156,23 @@ func (c *Cache) makeRoom(n int64) bool {
 	cheap := c.used()+n-c.evictable(expendable) <= c.budget
 	alone := c.working == 0
 	stalled := c.running == 0 && time.Since(c.lastRelease) >= patience
-	bearable := c.used()+n-c.evictable(metadata) <= c.budget+c.budget/4 ||
-		c.working+n <= c.keepLimit || c.working <= n
-	if !cheap && !alone && (!stalled || !bearable) {
+	modest := c.used()+n-c.evictable(metadata) <= c.budget+c.budget/4
+	bearable := modest || c.working+n <= c.keepLimit || c.working <= n
+	if !cheap && !alone && (!stalled || !bearable) || !modest && c.expectsRelease() {
 		return false
 	}
 	c.shrink(n, protected)
 	return true
+}
+
+// expectsRelease reports whether some work finished too lately for its reader to count as stalled.
+func (c *Cache) expectsRelease() bool {
+	for _, finished := range c.unread {
+		if time.Since(finished) < longPatience {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *Cache) wakeWaiter() {
@@ -216,6 +231,7 @@ func (g *grant) settle() {
 	if g.running {
 		g.running = false
 		c.running--
+		c.unread[g] = time.Now()
 	}
 	c.wakeWaiter()
 }

@@ -15,6 +15,7 @@ import (
 	"hash/maphash"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cached/cached/cache/internal/disk"
 	"github.com/cached/cached/internal/mem"
@@ -92,6 +93,7 @@ func open(config Config, tuneDisk func(*disk.Config)) (*Cache, error) {
 		seed:    maphash.MakeSeed(),
 		entries: map[Key]*entry{},
 		flights: map[Key]*flight{},
+		usage:   usage{unread: map[*grant]time.Time{}},
 		files:   map[string][]*entry{},
 		history: newHistory(config.Budget),
 		ledger:  ledger{tables: map[string]*tableRecord{}},

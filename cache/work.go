@@ -85,6 +85,7 @@ func (w *Work) Release() {
 	buffers := w.drain(nil)
 	if w.root {
 		w.settle()
+		delete(c.unread, w.grant)
 	}
 	c.shrink(0, expendable)
 	w.mu.Unlock()

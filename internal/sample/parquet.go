@@ -23,7 +23,11 @@ func WriteParquet(path string, rows int, seed uint64) error {
 	return writeFile(path, rows, func(w io.Writer) error {
 		writer := newParquetWriter(w)
 		for first := 0; first < rows; first += RowGroupRows {
-			if err := writeRowGroup(writer.AppendRowGroup(), row{seed, int64(first)}, min(RowGroupRows, rows-first)); err != nil {
+			group, err := writer.AppendRowGroupChecked()
+			if err == nil {
+				err = writeRowGroup(group, row{seed, int64(first)}, min(RowGroupRows, rows-first))
+			}
+			if err != nil {
 				return err
 			}
 		}

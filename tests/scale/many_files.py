@@ -24,7 +24,7 @@ def write_table(folder, files):
 
 
 def test_a_warm_scan_costs_its_listing_alone(lake):
-    budget, cost = 128 * MIB, {}
+    budget, cost = 256 * MIB, {}
     with servers.slow_store(lake.parent) as store:
         for files in (500, 5000):
             write_table(lake / str(files), files)
