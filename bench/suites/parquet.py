@@ -9,7 +9,7 @@ def run(bench: Bench) -> None:
     with (
         bench.store() as store,
         bench.daemon(store) as daemon,
-        in_go("cached, Go client", "client", daemon.address, store.uri(table)) as ours,
+        in_go("cached, Go client, all cores", "client", daemon.address, store.uri(table)) as ours,
         in_go("pqarrow, one thread, local file", "pqarrow-read", str(table)) as peer,
     ):
         bench.compare("warm scan of all columns, reading every byte", ours, peer, at_least=8, store=store)

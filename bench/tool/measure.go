@@ -52,7 +52,7 @@ func clientScan(args []string) (run, error) {
 			return err
 		}
 		defer reader.Release()
-		return answer.Read(reader)
+		return answer.ReadOnAllCores(reader)
 	}, err
 }
 

@@ -9,6 +9,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/cached/cached/internal/cpu"
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -32,6 +34,24 @@ func (t *Table) Read(reader array.RecordReader) error {
 	return reader.Err()
 }
 
+// ReadOnAllCores is Read, with a batch's columns shared among the cores.
+func (t *Table) ReadOnAllCores(reader array.RecordReader) error {
+	for reader.Next() {
+		columns := reader.RecordBatch().Columns()
+		t.grow(len(columns))
+		if err := cpu.Parallel(len(columns), cpu.Cores(), func(i int) error { return t.Add(i, columns[i]) }); err != nil {
+			return err
+		}
+	}
+	return reader.Err()
+}
+
+func (t *Table) grow(columns int) {
+	for len(t.columns) < columns {
+		t.columns = append(t.columns, column{})
+	}
+}
+
 // AddBatch adds the next rows of every column.
 func (t *Table) AddBatch(batch arrow.RecordBatch) error {
 	for index, values := range batch.Columns() {
@@ -44,9 +64,7 @@ func (t *Table) AddBatch(batch arrow.RecordBatch) error {
 
 // Add adds the next rows of one column.
 func (t *Table) Add(index int, values arrow.Array) error {
-	for len(t.columns) <= index {
-		t.columns = append(t.columns, column{})
-	}
+	t.grow(index + 1)
 	if values.Len() == 0 {
 		return nil
 	}

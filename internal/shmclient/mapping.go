@@ -9,6 +9,10 @@ import (
 	"github.com/cached/cached/internal/shmproto"
 )
 
+// largeMapping is the size from which page tables are filled and emptied on
+// another core, while the caller reads.
+const largeMapping = 1 << 20
+
 // mapping is a segment in this process. It needs no descriptor.
 type mapping struct {
 	// Only Free is ever called: it is how an Arrow buffer reports its last Release.
@@ -16,7 +20,8 @@ type mapping struct {
 	conn *conn
 	id   int64
 	data []byte
-	// references are the holds, plus one while in conn.reusable. conn.mu guards it.
+	// references are the holds, plus one while in conn.reusable or being populated.
+	// conn.mu guards it.
 	references int
 }
 
@@ -46,6 +51,13 @@ func (c *conn) hold(id, size, flags int64) (*memory.Buffer, error) {
 		}
 		m = &mapping{conn: c, id: id, data: data, references: kept}
 		known[id] = m
+		if kept == 0 && size >= largeMapping {
+			m.references++
+			go func() {
+				populate(data)
+				m.unreference()
+			}()
+		}
 	}
 	m.references++
 	c.holds.Add(1)
@@ -74,7 +86,13 @@ func (m *mapping) unreference() {
 		delete(m.conn.sealed, m.id)
 	}
 	m.conn.mu.Unlock()
-	if last {
-		_ = unix.Munmap(m.data)
+	switch {
+	case !last:
+	case len(m.data) >= largeMapping:
+		go unmap(m.data)
+	default:
+		unmap(m.data)
 	}
 }
+
+func unmap(data []byte) { _ = unix.Munmap(data) }
