@@ -11,6 +11,7 @@ import (
 
 	"github.com/cached/cached/internal/calendar"
 	"github.com/cached/cached/internal/footer"
+	"github.com/cached/cached/internal/pqschema"
 	"github.com/cached/cached/internal/recipe"
 	"github.com/cached/cached/predicate"
 )
@@ -79,7 +80,7 @@ func (l *leaf) bound(stats *predicate.Stats, storedLow, storedHigh []byte) {
 func (l *leaf) storedValue(data []byte) predicate.Value {
 	switch physical := l.stored.Physical; {
 	case l.floating():
-		return floatValue(data, bitWidth(l.stored.Field.Type))
+		return floatValue(data, pqschema.BitWidth(l.stored.Field.Type))
 	case physical == recipe.Boolean && len(data) == 1:
 		return predicate.Bool(data[0]&1 != 0)
 	case physical == recipe.Int32 && len(data) == 4, physical == recipe.Int64 && len(data) == 8:

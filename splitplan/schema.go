@@ -27,7 +27,7 @@ func SchemaOf(options Options, file *Footer) (*arrow.Schema, error) {
 			stored = nil // Of reports the clash if the column is read
 		}
 		fields[i].Type = options.resolve(fields[i].Type, stored)
-		if options.strings == dictionaryStrings && isString(fields[i].Type) && file.suitsDictionary(stored) {
+		if options.strings == dictionaryStrings && pqschema.IsString(fields[i].Type) && file.suitsDictionary(stored) {
 			fields[i].Type = pqschema.StringDictionary
 		}
 	}

@@ -14,11 +14,11 @@ func (o Options) canRead(stored *pqschema.Node, target arrow.DataType) bool {
 	switch {
 	case from == target:
 		return true
-	case isString(target):
+	case pqschema.IsString(target):
 		// Hive and Impala long wrote strings without saying so.
-		return isString(from) || stored.Logical.Kind == footer.Enum || (o.declared != nil && isBinary(from))
-	case isBinary(target):
-		return isBinary(from) || isString(from) || from.ID() == arrow.FIXED_SIZE_BINARY
+		return pqschema.IsString(from) || stored.Logical.Kind == footer.Enum || (o.declared != nil && pqschema.IsBinary(from))
+	case pqschema.IsBinary(target):
+		return pqschema.IsBinary(from) || pqschema.IsString(from) || from.ID() == arrow.FIXED_SIZE_BINARY
 	case target.ID() == arrow.TIMESTAMP:
 		return o.canReadTimestamp(stored, target)
 	case from.ID() == arrow.DURATION && target.ID() == arrow.INT64:
@@ -45,11 +45,11 @@ func widensNumber(from, to arrow.DataType) bool {
 		toWhole, toScale, _ := digits(to)
 		return ok && toWhole >= fromWhole && toScale >= fromScale
 	case arrow.IsInteger(from.ID()) && arrow.IsInteger(to.ID()):
-		return bitWidth(to) > bitWidth(from) && (arrow.IsUnsignedInteger(from.ID()) || arrow.IsSignedInteger(to.ID()))
+		return pqschema.BitWidth(to) > pqschema.BitWidth(from) && (arrow.IsUnsignedInteger(from.ID()) || arrow.IsSignedInteger(to.ID()))
 	case arrow.IsInteger(from.ID()):
-		return to.ID() == arrow.FLOAT64 && bitWidth(from) <= 32
+		return to.ID() == arrow.FLOAT64 && pqschema.BitWidth(from) <= 32
 	default:
-		return arrow.IsFloating(from.ID()) && arrow.IsFloating(to.ID()) && bitWidth(to) > bitWidth(from)
+		return arrow.IsFloating(from.ID()) && arrow.IsFloating(to.ID()) && pqschema.BitWidth(to) > pqschema.BitWidth(from)
 	}
 }
 
@@ -60,22 +60,4 @@ func digits(t arrow.DataType) (whole, scale int32, ok bool) {
 	}
 	whole, ok = pqschema.IntegerDigits[t.ID()]
 	return whole, 0, ok
-}
-
-func bitWidth(t arrow.DataType) int {
-	if fixed, ok := t.(arrow.FixedWidthDataType); ok {
-		return fixed.BitWidth()
-	}
-	return 0
-}
-
-func isString(t arrow.DataType) bool {
-	if dictionary, ok := t.(*arrow.DictionaryType); ok {
-		t = dictionary.ValueType
-	}
-	return t.ID() == arrow.STRING || t.ID() == arrow.LARGE_STRING || t.ID() == arrow.STRING_VIEW
-}
-
-func isBinary(t arrow.DataType) bool {
-	return t.ID() == arrow.BINARY || t.ID() == arrow.LARGE_BINARY || t.ID() == arrow.BINARY_VIEW
 }

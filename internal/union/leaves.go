@@ -14,12 +14,12 @@ var signedOfWidth = map[int]arrow.DataType{
 func (j joiner) leaves(a, b arrow.DataType) arrow.DataType {
 	both := func(is func(arrow.Type) bool) bool { return is(a.ID()) && is(b.ID()) }
 	switch {
-	case isString(a) && isString(b):
+	case pqschema.IsString(a) && pqschema.IsString(b):
 		return arrow.BinaryTypes.String
-	case isBinary(a) && isBinary(b):
+	case holdsBytes(a) && holdsBytes(b):
 		return arrow.BinaryTypes.Binary
 	case both(arrow.IsSignedInteger), both(arrow.IsUnsignedInteger), both(arrow.IsFloating):
-		if width(b) > width(a) {
+		if pqschema.BitWidth(b) > pqschema.BitWidth(a) {
 			return b
 		}
 		return a
@@ -38,8 +38,8 @@ func (j joiner) ordered(a, b arrow.DataType) arrow.DataType {
 	late, bIsTime := b.(*arrow.TimestampType)
 	switch {
 	case arrow.IsUnsignedInteger(a.ID()) && arrow.IsSignedInteger(b.ID()):
-		return signedOfWidth[max(2*width(a), width(b))]
-	case arrow.IsInteger(a.ID()) && arrow.IsFloating(b.ID()) && (width(a) <= 32 || j.guessed):
+		return signedOfWidth[max(2*pqschema.BitWidth(a), pqschema.BitWidth(b))]
+	case arrow.IsInteger(a.ID()) && arrow.IsFloating(b.ID()) && (pqschema.BitWidth(a) <= 32 || j.guessed):
 		return arrow.PrimitiveTypes.Float64
 	case arrow.IsInteger(a.ID()) && arrow.IsDecimal(b.ID()):
 		return decimals(&arrow.Decimal64Type{Precision: pqschema.IntegerDigits[a.ID()]}, b)
@@ -55,7 +55,7 @@ func decimals(a, b arrow.DataType) arrow.DataType {
 	y, _ := b.(arrow.DecimalType)
 	scale := max(x.GetScale(), y.GetScale())
 	precision := max(x.GetPrecision()-x.GetScale(), y.GetPrecision()-y.GetScale()) + scale
-	switch bits := max(width(a), width(b)); {
+	switch bits := max(pqschema.BitWidth(a), pqschema.BitWidth(b)); {
 	case bits <= 64 && precision <= 18:
 		return &arrow.Decimal64Type{Precision: precision, Scale: scale}
 	case bits <= 128 && precision <= 38:
@@ -67,22 +67,6 @@ func decimals(a, b arrow.DataType) arrow.DataType {
 	}
 }
 
-func width(t arrow.DataType) int {
-	if fixed, ok := t.(arrow.FixedWidthDataType); ok {
-		return fixed.BitWidth()
-	}
-	return 0
-}
-
-func isString(t arrow.DataType) bool {
-	if dictionary, ok := t.(*arrow.DictionaryType); ok {
-		t = dictionary.ValueType
-	}
-	text, ok := t.(arrow.BinaryDataType)
-	return ok && text.IsUtf8()
-}
-
-func isBinary(t arrow.DataType) bool {
-	data, ok := t.(arrow.BinaryDataType)
-	return ok && !data.IsUtf8() || t.ID() == arrow.FIXED_SIZE_BINARY
+func holdsBytes(t arrow.DataType) bool {
+	return pqschema.IsBinary(t) || t.ID() == arrow.FIXED_SIZE_BINARY
 }
