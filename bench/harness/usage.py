@@ -33,13 +33,15 @@ def footprint_bytes(pid: int) -> int:
 
 
 @contextlib.contextmanager
-def peak_footprint(pid: int) -> Iterator[Callable[[], int]]:
+def peak_footprint(
+    pid: int, measure: Callable[[int], int] = footprint_bytes, every: float = _SAMPLE_SECONDS
+) -> Iterator[Callable[[], int]]:
     """Sample the footprint for the length of the block."""
-    samples, done = [footprint_bytes(pid)], threading.Event()
+    samples, done = [measure(pid)], threading.Event()
 
     def sample() -> None:
-        while not done.wait(_SAMPLE_SECONDS):
-            samples.append(footprint_bytes(pid))
+        while not done.wait(every):
+            samples.append(measure(pid))
 
     sampler = threading.Thread(target=sample)
     sampler.start()

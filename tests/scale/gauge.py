@@ -2,9 +2,10 @@
 
 import contextlib
 import re
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
+
+from bench.harness import usage
 
 MIB = 1 << 20
 
@@ -21,24 +22,6 @@ def descriptors(pid: int) -> int:
     return len(list(Path(f"/proc/{pid}/fd").iterdir()))
 
 
-def cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / 100
-
-
-@contextlib.contextmanager
-def footprints(pid: int) -> Iterator[list[int]]:
-    """Sample the footprint every few milliseconds into a list."""
-    samples, done = [footprint(pid)], threading.Event()
-
-    def sample() -> None:
-        while not done.wait(0.005):
-            samples.append(footprint(pid))
-
-    sampler = threading.Thread(target=sample)
-    sampler.start()
-    try:
-        yield samples
-    finally:
-        done.set()
-        sampler.join()
+def peak_memory(pid: int) -> contextlib.AbstractContextManager[Callable[[], int]]:
+    """Unlike the benchmarks' footprint, this one counts clients' buffers, which have no descriptor."""
+    return usage.peak_footprint(pid, footprint, every=0.005)

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bench.harness import servers
-from tests.scale.gauge import MIB, cpu_seconds, footprints
+from bench.harness.usage import cpu_seconds
+from tests.scale.gauge import MIB, peak_memory
 from tests.support import scan
 
 ROWS = 200
@@ -31,17 +32,17 @@ def test_a_warm_scan_costs_its_listing_alone(lake):
             with servers.daemon(["s3://lake"], [f"--memory={budget}"], store.env) as daemon:
                 pid = daemon.process.pid
                 resource.prlimit(pid, resource.RLIMIT_NOFILE, (1024, 1024))
-                with footprints(pid) as samples:
+                with peak_memory(pid) as peak:
                     for state in ("cold", "warm"):
                         store.reset()
                         began, cpu = time.perf_counter(), cpu_seconds(pid)
                         table = scan(f"s3://lake/{files}", "--daemon", daemon.address)
                         cost[state, files] = store.counts()["requests"]
                         took = f"{time.perf_counter() - began:.2f} s, {cpu_seconds(pid) - cpu:.2f} s of CPU"
-                        print(f"{files} files, {state}: {took}, {store.counts()}, peak {max(samples) // MIB} MiB")
+                        print(f"{files} files, {state}: {took}, {store.counts()}, peak {peak() // MIB} MiB")
                         assert table["n"].to_pylist() == list(range(ROWS)) * files
                 counts = store.counts()
                 assert (counts["gets"], counts["lists"]) == (0, -(-files // 1000))
                 assert counts["requests"] == counts["lists"]
-                assert max(samples) <= budget
+                assert peak() <= budget
     assert cost["cold", 5000] <= 10 * cost["cold", 500]

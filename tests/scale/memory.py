@@ -1,7 +1,6 @@
 """The daemon stays near a budget that is a quarter of the decoded table, whatever its clients do."""
 
 import contextlib
-import socket
 import subprocess
 import sys
 import time
@@ -10,7 +9,8 @@ import pytest
 
 from bench.harness import servers
 from bench.harness.processes import ROOT, TOOL, isolated_environment, running
-from tests.scale.gauge import MIB, descriptors, footprints
+from bench.harness.s3 import free_ports
+from tests.scale.gauge import MIB, descriptors, peak_memory
 from tests.support import cached_piped
 
 ROWS, BUDGET = 6_000_000, 256 * MIB
@@ -44,11 +44,11 @@ def benchmark_store(tmp_path_factory):
 
 @pytest.mark.parametrize("transport", ["shared memory", "HTTP"])
 def test_six_scans_finish_beside_a_stalled_client(transport, benchmark_store):
-    port = f"127.0.0.1:{free_port()}"
+    port = f"127.0.0.1:{free_ports(1)[0]}"
     with servers.daemon(["s3://lake"], [f"--memory={BUDGET}", f"--http={port}"], benchmark_store.env) as daemon:
         pid = daemon.process.pid
         script, address = (HTTP_CLIENT, f"http://{port}") if transport == "HTTP" else (SHARED_CLIENT, daemon.address)
-        with footprints(pid) as samples, contextlib.ExitStack() as clients:
+        with peak_memory(pid) as peak, contextlib.ExitStack() as clients:
             stalled = clients.enter_context(cached_piped("scan", URI, "--output=arrow", "--daemon", address))
             assert stalled.stdout.read(1)
             command = [sys.executable, "-c", script, address, URI]
@@ -59,15 +59,10 @@ def test_six_scans_finish_beside_a_stalled_client(transport, benchmark_store):
             assert daemon.stats()["scans"]["in_flight"] == 1
             for client in (stalled, *scans):
                 client.kill()
-        print(f"{transport}: peak {max(samples) // MIB} MiB; {descriptors(pid)} descriptors left")
-        assert max(samples) < 1.25 * BUDGET + 128 * MIB
+        print(f"{transport}: peak {peak() // MIB} MiB; {descriptors(pid)} descriptors left")
+        assert peak() < 1.25 * BUDGET + 128 * MIB
 
         deadline = time.monotonic() + servers.WAIT_SECONDS
         while (memory := daemon.stats()["memory"])["lent_bytes"] or memory["working_bytes"]:
             assert time.monotonic() < deadline, memory
             time.sleep(0.05)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
