@@ -1,6 +1,9 @@
 GOLANGCI_VERSION := 2.12.2
 GOLANGCI_HOME := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_VERSION)
 GOLANGCI := $(GOLANGCI_HOME)/bin/golangci-lint
+# With -trimpath every checkout has the same cache keys, but cached findings hold absolute
+# paths: a shared cache replays another checkout's findings, without their nolint comments.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/golangci-cache
 MYPY_PATHS += bench
 
 .PHONY: lint-go lint-python format-go format-python
