@@ -75,14 +75,16 @@ func (f *Fill) Put(i int, pieces [][]byte, basis []Key) (kept bool, err error) {
 	return true, nil
 }
 
-func (f *Fill) newEntry(i int) *entry {
-	want, account := f.wants[i], f.work.account
+func (f *Fill) newEntry(i int) *entry { return f.work.newEntry(f.wants[i]) }
+
+func (w *Work) newEntry(want Want) *entry {
+	account := w.account
 	e := &entry{
 		key:     want.Key,
 		hash:    account.cache.hash(want.Key),
 		size:    int64(entryOverhead + len(want.URI) + len(want.Version) + len(want.Name)),
 		derived: want.Derived,
-		label:   f.work.labelOf(want),
+		label:   w.labelOf(want),
 		durable: account.cache.durable(want),
 	}
 	if e.durable {

@@ -37,20 +37,25 @@ func (c *Cache) kept() int64 {
 	return bytes
 }
 
-// place gives a new entry of the given size its past, and chooses its class or refuses it.
-func (c *Cache) place(e *entry, size int64, by *Account) (classID, bool) {
+// recollect gives a new entry its past, which it returns, and adds this use.
+func (c *Cache) recollect(e *entry, by *Account) uses {
 	before, _ := c.ghosts.Get(e.hash)
 	e.uses, e.column = before.uses, c.columnOf(by, e.label.Column)
-	if by.intent == Passing {
-		return 0, false
+	if by.intent != Passing {
+		e.uses = e.with(by.clock)
 	}
-	e.uses = e.with(by.clock)
+	return before.uses
+}
+
+// place chooses the class of a new entry of the given size, or refuses it.
+func (c *Cache) place(e *entry, size int64, by *Account) (classID, bool) {
+	before := c.recollect(e, by)
 	switch {
-	case c.closed || size > c.keepLimit:
+	case by.intent == Passing || c.closed || size > c.keepLimit:
 		return 0, false
 	case e.key.Kind == Metadata:
 		return metadata, true
-	case c.promote(e, size, before.uses, by):
+	case c.promote(e, size, before, by):
 		return hotClass(e), true
 	case e.derived:
 		return spare, c.stored+size <= c.keepLimit

@@ -74,6 +74,22 @@ func (w *Work) Settle() {
 	c.unlock()
 }
 
+// Pause says that the work waits for its reader, who may have stalled. Of the
+// unused reservation it keeps at most spare bytes, to go on with after resume.
+func (w *Work) Pause(spare int64) (resume func()) {
+	c := w.account.cache
+	defer w.lockBoth()()
+	kept := min(w.reserved, w.spent+spare)
+	w.settle()
+	w.resize(kept)
+	return func() {
+		defer w.lockBoth()()
+		w.running = true
+		c.running++
+		delete(c.unread, w.grant)
+	}
+}
+
 // Release frees the scratch and ends the leases. Calling it again does nothing.
 func (w *Work) Release() {
 	c := w.account.cache

@@ -14,12 +14,12 @@ type boolSink struct {
 	alloc      mem.Allocator
 	out        bitpack.Bitmap
 	dictionary bitpack.Bitmap
-	indices    indexReader
+	indices    *indexReader
 }
 
 func newBoolSink(c *chunk, alloc mem.Allocator) (*boolSink, error) {
 	out, err := newBitmap(c.values, alloc)
-	return &boolSink{alloc: alloc, out: out}, err
+	return &boolSink{alloc: alloc, out: out, indices: c.indices}, err
 }
 
 func (s *boolSink) setDictionary(body []byte, count int) (err error) {

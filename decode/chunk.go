@@ -22,11 +22,17 @@ type chunk struct {
 	// values counts the levels of the pages to decode. literalBytes is about
 	// the size of the byte arrays that they hold outside a dictionary.
 	values, literalBytes int
+	// indexedRows is where the last dictionary-encoded page ends.
+	indexedRows int
+	// transformed says that a page is neither plain nor dictionary-encoded.
+	transformed bool
+
+	indices *indexReader
 }
 
 // open checks the page headers of a leaf's chunk and sizes the work.
 func (j *job) open(leaf int, keep []recipe.RowRange) (*chunk, error) {
-	c := &chunk{leaf: &j.column.Leaves[leaf], meta: j.chunks[leaf], data: j.data[leaf], keep: keep}
+	c := &chunk{leaf: &j.column.Leaves[leaf], meta: j.chunks[leaf], data: j.data[leaf], keep: keep, indices: new(indexReader)}
 	rows := int64(j.rows)
 	switch {
 	case c.meta.Values < rows || c.meta.Values > rows && c.leaf.MaxRep == 0:
@@ -65,6 +71,7 @@ func (c *chunk) measure(p *page, hasDictionary bool) error {
 	}
 	switch {
 	case p.encoding.usesDictionary():
+		c.indexedRows = c.values
 		if !hasDictionary && present > 0 {
 			return errNoDictionary
 		}
@@ -74,6 +81,7 @@ func (c *chunk) measure(p *page, hasDictionary bool) error {
 		c.literalBytes += p.size - present*lengthPrefix
 	default:
 		c.literalBytes += p.size
+		c.transformed = c.transformed || p.encoding != plain
 	}
 	return nil
 }
@@ -91,38 +99,54 @@ func (c *chunk) leastPlainBits() int {
 	}
 }
 
-// eachPage visits the dictionary page and the data pages that hold kept rows.
+// A pageWalk finds the dictionary page and the data pages that hold kept rows.
 // It stops at the footer's count of values, so padding may follow the pages.
-func (c *chunk) eachPage(visit func(page) error) error {
-	data, keep := c.data, c.keep
-	for seen := int64(0); seen < c.meta.Values; {
-		if len(data) == 0 {
-			return damaged("the chunk's pages end after %d of its %d values", seen, c.meta.Values)
+type pageWalk struct {
+	chunk *chunk
+	rest  []byte
+	keep  []recipe.RowRange
+	seen  int64
+}
+
+func (c *chunk) walk() pageWalk { return pageWalk{chunk: c, rest: c.data, keep: c.keep} }
+
+func (w *pageWalk) next() (p page, found bool, err error) {
+	for c := w.chunk; w.seen < c.meta.Values; {
+		if len(w.rest) == 0 {
+			return p, false, damaged("the chunk's pages end after %d of its %d values", w.seen, c.meta.Values)
 		}
-		offset := c.meta.Offset + int64(len(c.data)-len(data))
-		p, rest, err := readPage(data, c.meta.Codec)
-		if err != nil {
-			return atOffset(offset, err)
+		offset := c.meta.Offset + int64(len(c.data)-len(w.rest))
+		if p, w.rest, err = readPage(w.rest, c.meta.Codec); err != nil {
+			return p, false, atOffset(offset, err)
 		}
-		data = rest
+		if p.offset = offset; p.kind == dictionaryPage {
+			return p, true, nil
+		}
 		if !p.known() {
 			continue
 		}
-		if p.kind != dictionaryPage {
-			p.first, seen = seen, seen+int64(p.values)
-			if seen > c.meta.Values {
-				return damaged("the chunk's pages hold more than its %d values", c.meta.Values)
-			}
-			p.keep, keep = rangesWithin(keep, p.first, seen)
-			if p.values == 0 || c.keep != nil && len(p.keep) == 0 {
-				continue
-			}
+		p.first, w.seen = w.seen, w.seen+int64(p.values)
+		if w.seen > c.meta.Values {
+			return p, false, damaged("the chunk's pages hold more than its %d values", c.meta.Values)
 		}
-		if err := visit(p); err != nil {
-			return atOffset(offset, err)
+		p.keep, w.keep = rangesWithin(w.keep, p.first, w.seen)
+		if p.values > 0 && (c.keep == nil || len(p.keep) > 0) {
+			return p, true, nil
 		}
 	}
-	return nil
+	return p, false, nil
+}
+
+func (c *chunk) eachPage(visit func(page) error) error {
+	for pages := c.walk(); ; {
+		p, found, err := pages.next()
+		if !found {
+			return err
+		}
+		if err := visit(p); err != nil {
+			return atOffset(p.offset, err)
+		}
+	}
 }
 
 // read decodes the pages' levels and values.

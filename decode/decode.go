@@ -36,38 +36,20 @@ const Revision = 1
 func Column(column *recipe.Column, chunks []recipe.Chunk, data [][]byte, rows int64,
 	keep []recipe.RowRange, alloc mem.Allocator,
 ) (result arrow.Array, err error) {
-	defer func() {
-		if err != nil {
-			result, err = nil, fmt.Errorf("column %q: %w", column.Field.Name, err)
-		}
-	}()
+	defer blame(column, &err)
 	defer fault.Recover(&err)
 
-	switch {
-	case len(chunks) != len(column.Leaves) || len(data) != len(chunks):
-		return nil, fault.New(fault.Internal, "%d leaves were given %d chunks and %d buffers",
-			len(column.Leaves), len(chunks), len(data))
-	case rows < 0:
-		return nil, damaged("the row group claims %d rows", rows)
-	case rows > maxValues:
-		return nil, fault.New(fault.TooLarge, "a row group of %d rows is over the limit of %d", rows, maxValues)
-	}
-	kept, err := countKept(keep, rows)
+	job, err := newJob(column, chunks, data, rows, alloc)
 	if err != nil {
 		return nil, err
 	}
-	if kept == 0 || column.Root.Kind == recipe.KindMissing {
-		return compact.Nulls(column.Root.Type, kept, alloc)
-	}
-	if int64(kept) == rows {
-		keep = nil
-	}
+	return job.decode(keep)
+}
 
-	job := job{column: column, chunks: chunks, data: data, rows: int(rows), alloc: alloc}
-	if column.Root.Kind == recipe.KindLeaf {
-		return job.flat(keep, kept)
+func blame(column *recipe.Column, err *error) {
+	if *err != nil {
+		*err = fmt.Errorf("column %q: %w", column.Field.Name, *err)
 	}
-	return job.nested(keep, kept)
 }
 
 // A job is the decoding of one column of one row group.
@@ -77,6 +59,37 @@ type job struct {
 	data   [][]byte
 	rows   int
 	alloc  mem.Allocator
+}
+
+func newJob(column *recipe.Column, chunks []recipe.Chunk, data [][]byte, rows int64, alloc mem.Allocator) (*job, error) {
+	switch {
+	case len(chunks) != len(column.Leaves) || len(data) != len(chunks):
+		return nil, fault.New(fault.Internal, "%d leaves were given %d chunks and %d buffers",
+			len(column.Leaves), len(chunks), len(data))
+	case rows < 0:
+		return nil, damaged("the row group claims %d rows", rows)
+	case rows > maxValues:
+		return nil, fault.New(fault.TooLarge, "a row group of %d rows is over the limit of %d", rows, maxValues)
+	}
+	return &job{column: column, chunks: chunks, data: data, rows: int(rows), alloc: alloc}, nil
+}
+
+func (j *job) decode(keep []recipe.RowRange) (arrow.Array, error) {
+	kept, err := countKept(keep, int64(j.rows))
+	if err != nil {
+		return nil, err
+	}
+	root := j.column.Root
+	if kept == 0 || root.Kind == recipe.KindMissing {
+		return compact.Nulls(root.Type, kept, j.alloc)
+	}
+	if kept == j.rows {
+		keep = nil
+	}
+	if root.Kind == recipe.KindLeaf {
+		return j.flat(keep, kept)
+	}
+	return j.nested(keep, kept)
 }
 
 // flat decodes a column that is a single leaf.
@@ -113,10 +126,11 @@ func (j *job) flat(keep []recipe.RowRange, kept int) (arrow.Array, error) {
 	return compact.Filter(array.MakeFromData(decoded), wanted, kept, j.alloc)
 }
 
-// Estimate returns the likely bytes of Column's result plus its scratch.
-func Estimate(column *recipe.Column, chunks []recipe.Chunk, rows int64) int64 {
+// Estimate returns the likely bytes of Column's result, and the most scratch
+// that decompressing its pages takes.
+func Estimate(column *recipe.Column, chunks []recipe.Chunk, rows int64) (total, scratch int64) {
 	rows = min(max(rows, 0), maxValues)
-	total := estimateShape(column.Root, rows)
+	total = estimateShape(column.Root, rows)
 	for i, chunk := range chunks {
 		leaf := &column.Leaves[i]
 		values := min(max(chunk.Values, 0), maxValues)
@@ -126,7 +140,7 @@ func Estimate(column *recipe.Column, chunks []recipe.Chunk, rows int64) int64 {
 			total += 2 * values // levels
 		}
 		if chunk.Codec != recipe.Uncompressed {
-			total += stored // some writers put a whole chunk in one page
+			scratch += stored // some writers put a whole chunk in one page
 		}
 		switch layoutOf(leaf.Type) {
 		case offsetsLayout, largeOffsetsLayout:
@@ -139,7 +153,7 @@ func Estimate(column *recipe.Column, chunks []recipe.Chunk, rows int64) int64 {
 		default:
 		}
 	}
-	return total
+	return total, scratch
 }
 
 // guessedStringBytes stands in for the length of dictionary-encoded strings,

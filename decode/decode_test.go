@@ -2,6 +2,7 @@ package decode_test
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math/big"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/compress"
 
 	"github.com/cached/cached/internal/arraytest"
+	"github.com/cached/cached/internal/compact"
 	"github.com/cached/cached/internal/fault"
 	"github.com/cached/cached/internal/recipe"
 )
@@ -113,6 +115,23 @@ func checkDecode(t *testing.T, what string, file stored, keep []recipe.RowRange,
 	alloc.CheckBounds()
 }
 
+func checkParts(t *testing.T, file stored, step int, want []any) {
+	t.Helper()
+	alloc := arraytest.NewStrict(t, 1<<30)
+	parts, err := file.inParts(file.chunks(0), step, alloc)
+	if err != nil {
+		t.Fatalf("parts of %d rows: %v", step, err)
+	}
+	for n, part := range parts {
+		whole, err := compact.Concat([]arrow.Array{part}, alloc)
+		if err != nil {
+			t.Fatal(err)
+		}
+		arraytest.Check(t, fmt.Sprintf("part %d of %d rows", n, step), whole, want[n*step:min((n+1)*step, len(want))])
+	}
+	alloc.CheckBounds()
+}
+
 func TestColumnGivesWhatArrowWrote(t *testing.T) {
 	for seed := range 350 {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
@@ -133,6 +152,7 @@ func TestColumnGivesWhatArrowWrote(t *testing.T) {
 			checkDecode(t, "all rows", file, nil, want)
 			keep, kept := randomRanges(s, want)
 			checkDecode(t, "some rows", file, keep, kept)
+			checkParts(t, file, max(len(want)/40, 1+s.IntN(arraytest.Pick(s, 9, 100, len(want)))), want)
 		})
 	}
 }
@@ -179,8 +199,11 @@ func checkDamaged(t *testing.T, file stored, leaf int, chunk []byte) (refused bo
 	alloc, data := arraytest.NewStrict(t, 16<<20), file.chunks(0)
 	data[leaf%len(data)] = slices.Clip(chunk)
 	got, err := file.decode(0, data, nil, alloc)
+	_, inParts := file.inParts(data, 1+int(file.RowGroups[0].Rows)/3, alloc)
 	alloc.CheckBounds()
 	switch {
+	case (err == nil) != (inParts == nil) && !fault.Is(cmp.Or(err, inParts), fault.TooLarge), fault.Is(inParts, fault.Internal):
+		t.Fatalf("whole: %v; in parts: %v", err, inParts)
 	case fault.Is(err, fault.Internal):
 		t.Fatal(err)
 	case err != nil:

@@ -19,7 +19,7 @@ const indexBytes = 4
 type dictionarySink struct {
 	out       []byte // the indices so far, with room for every slot
 	valueType arrow.DataType
-	indices   indexReader
+	indices   *indexReader
 
 	values byteArrays
 	stored int // how many of values the dictionary page had
@@ -41,7 +41,7 @@ func newDictionarySink(c *chunk, alloc mem.Allocator) (*dictionarySink, error) {
 		return nil, err
 	}
 	return &dictionarySink{
-		out: out[:0], valueType: t.ValueType,
+		out: out[:0], valueType: t.ValueType, indices: c.indices,
 		values: newByteArrays(c.leaf, alloc), page: newByteArrays(c.leaf, alloc),
 		table: buffer{alloc: alloc}, seed: maphash.MakeSeed(),
 	}, nil

@@ -76,6 +76,18 @@ func (s stored) chunks(column int) (data [][]byte) {
 	return data
 }
 
+// inParts decodes the first column with a Cursor, step rows at a time.
+func (s stored) inParts(data [][]byte, step int, alloc mem.Allocator) (parts []arrow.Array, err error) {
+	group := &s.RowGroups[0]
+	cursor, err := decode.NewCursor(s.Columns[0], group.Chunks[0], data, group.Rows, alloc)
+	for left := int(group.Rows); left > 0 && err == nil; left -= step {
+		var part arrow.Array
+		part, err = cursor.Next(min(step, left), alloc)
+		parts = append(parts, part)
+	}
+	return parts, err
+}
+
 func (s stored) decode(column int, data [][]byte, keep []recipe.RowRange, alloc mem.Allocator) (arrow.Array, error) {
 	group := &s.RowGroups[0]
 	return decode.Column(s.Columns[column], group.Chunks[column], data, group.Rows, keep, alloc)

@@ -14,7 +14,7 @@ type fixedSink struct {
 	physical   recipe.Physical
 	out        []byte // the values so far, with room for every slot
 	dictionary buffer // entries, already converted
-	indices    indexReader
+	indices    *indexReader
 	scratch    buffer     // a page's stored values, where they need widening
 	arrays     byteArrays // a page's values, where their lengths are stored
 }
@@ -32,6 +32,7 @@ func newFixedSink(c *chunk, alloc mem.Allocator) (*fixedSink, error) {
 		conversion: conversion,
 		physical:   c.leaf.Physical,
 		out:        out[:0],
+		indices:    c.indices,
 		dictionary: buffer{alloc: alloc},
 		scratch:    buffer{alloc: alloc},
 		arrays:     newByteArrays(c.leaf, alloc),

@@ -12,7 +12,7 @@ import (
 // So they wait in the place of their offsets, and the data is allocated once.
 type offsetsSink struct {
 	out, dictionary byteArrays
-	indices         indexReader
+	indices         *indexReader
 	large           bool
 	// shortest and longest are lengths of dictionary entries.
 	shortest, longest int
@@ -21,7 +21,7 @@ type offsetsSink struct {
 }
 
 func newOffsetsSink(c *chunk, large bool, alloc mem.Allocator) (*offsetsSink, error) {
-	s := &offsetsSink{out: newByteArrays(c.leaf, alloc), dictionary: newByteArrays(c.leaf, alloc), large: large}
+	s := &offsetsSink{out: newByteArrays(c.leaf, alloc), dictionary: newByteArrays(c.leaf, alloc), indices: c.indices, large: large}
 	s.out.data.expected = c.literalBytes
 	return s, s.out.offsets.reserve((c.values + 1) * offsetBytes)
 }

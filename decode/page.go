@@ -70,8 +70,9 @@ type page struct {
 	codec            recipe.Codec
 	size             int
 
-	first int64             // index of the first level in the chunk
-	keep  []recipe.RowRange // the kept ranges that overlap the page
+	offset int64             // in the file
+	first  int64             // index of the first level in the chunk
+	keep   []recipe.RowRange // the kept ranges that overlap the page
 }
 
 // header is what the Thrift PageHeader holds beyond a page's own fields.

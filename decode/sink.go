@@ -131,25 +131,34 @@ func (discard) finish(validity) ([][]byte, error) { return nil, nil }
 type indexReader struct {
 	hybrid pageenc.Hybrid
 	block  pageenc.Block
+	// unused is the rest of block.
+	unused []uint32
+	// later counts the page's indices that are left to later calls of each.
+	later int
 }
 
-// each calls use with each block of count indices. use reports whether all of
-// them were below entries: it has to look anyway, so the check is free there.
+// each calls use with each block of the next count indices. use reports whether
+// all of them were below entries: it has to look anyway, so the check is free there.
 func (r *indexReader) each(body []byte, count, entries int, use func(indices []uint32) bool) (err error) {
 	if entries == 0 {
 		return errNoDictionary
 	}
-	if r.hybrid, err = pageenc.NewIndices(body, count); err != nil {
-		return err
-	}
-	for r.hybrid.More() {
-		indices, err := r.hybrid.Next(&r.block)
-		if err != nil {
+	if len(r.unused) == 0 && !r.hybrid.More() {
+		if r.hybrid, err = pageenc.NewIndices(body, count+r.later); err != nil {
 			return err
 		}
-		if !use(indices) {
+	}
+	for count > 0 {
+		if len(r.unused) == 0 {
+			if r.unused, err = r.hybrid.Next(&r.block); err != nil {
+				return err
+			}
+		}
+		n := min(count, len(r.unused))
+		if n > 0 && !use(r.unused[:n]) {
 			return damaged("an index is past the end of a dictionary of %d entries", entries)
 		}
+		r.unused, count = r.unused[n:], count-n
 	}
 	return nil
 }

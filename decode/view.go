@@ -17,7 +17,7 @@ const (
 type viewSink struct {
 	out     []byte // the views so far, with room for every slot
 	entries buffer // a view of each dictionary entry
-	indices indexReader
+	indices *indexReader
 
 	dictionary, literals         byteArrays
 	longDictionary, longLiterals bool
@@ -29,7 +29,7 @@ func newViewSink(c *chunk, alloc mem.Allocator) (*viewSink, error) {
 		return nil, err
 	}
 	s := &viewSink{
-		out: out[:0], entries: buffer{alloc: alloc},
+		out: out[:0], entries: buffer{alloc: alloc}, indices: c.indices,
 		dictionary: newByteArrays(c.leaf, alloc), literals: newByteArrays(c.leaf, alloc),
 	}
 	s.literals.data.expected = c.literalBytes

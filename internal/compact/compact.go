@@ -23,13 +23,22 @@ func Filter(a arrow.Array, keep []byte, count int, alloc mem.Allocator) (arrow.A
 
 // Apply returns the selected rows of a. It is safe for concurrent use.
 func (s *Selection) Apply(a arrow.Array, alloc mem.Allocator) (arrow.Array, error) {
+	return s.apply(a, copier{alloc: alloc, share: true})
+}
+
+// Copy is Apply with a result that shares nothing with a.
+func (s *Selection) Copy(a arrow.Array, alloc mem.Allocator) (arrow.Array, error) {
+	return s.apply(a, copier{alloc: alloc})
+}
+
+func (s *Selection) apply(a arrow.Array, c copier) (arrow.Array, error) {
 	if a.Len() != s.from {
 		return nil, fault.New(fault.Internal, "a selection from %d rows was applied to %d", s.from, a.Len())
 	}
 	if marked := arraydata.Count(s.mask); marked != s.count {
 		return nil, fault.New(fault.Internal, "a selection of %d rows marks %d", s.count, marked)
 	}
-	return asArray(copier{alloc: alloc, share: true}.gather(piece{a.Data(), s}))
+	return asArray(c.gather(piece{a.Data(), s}))
 }
 
 // Concat joins one or more arrays of one type, merging their dictionaries.

@@ -98,6 +98,7 @@ const (
 	HasDictionary       // some page is dictionary-encoded
 	AllDictionary       // every data page is, as far as the footer shows
 	OnePage             // known to have a single data page
+	Transformed         // some page has a delta or byte-stream-split encoding
 )
 
 // Has reports whether flag is set.
@@ -138,7 +139,7 @@ func (f *File) ForgetStatistics(leaf int) {
 func (f *File) Recipe(c *Chunk) recipe.Chunk {
 	chunk := recipe.Chunk{
 		Extent: c.Extent, Codec: recipe.Codec(c.codec), Values: c.Values,
-		UncompressedBytes: c.UncompressedBytes, Dictionary: c.Flags.Has(HasDictionary),
+		UncompressedBytes: c.UncompressedBytes, Dictionary: c.Flags.Has(HasDictionary), Transformed: c.Flags.Has(Transformed),
 	}
 	if f.Writer.ShortChunks {
 		chunk.Length = min(chunk.Length+recipe.ShortChunkPadding, f.Size-chunk.Offset)

@@ -109,6 +109,29 @@ type Unit interface {
 	Read(ctx context.Context, work *cache.Work) (Rows, error)
 }
 
+// A Divisible unit can give its rows a part at a time.
+type Divisible interface {
+	// Divide returns nil if the unit is better read whole.
+	Divide(account *cache.Account) *Division
+}
+
+// A Division is a way to read a unit, in place of its own Cost and Read.
+type Division struct {
+	Cost Cost
+	// Ahead is how many rows Cost lets wait for their reader.
+	Ahead int
+	// PartBytes is about what one part takes.
+	PartBytes int64
+	// Fetches says that reading has to wait for a remote store.
+	Fetches bool
+	// Read yields at most MaxParts parts, in order. Each lives as long as both
+	// work and held, a child of it that passes to yield.
+	Read func(ctx context.Context, work *cache.Work, yield func(part Rows, held *cache.Work) error) error
+}
+
+// MaxParts bounds what each part has to do again, such as reading a dictionary.
+const MaxParts = 32
+
 // Cost estimates the memory that reading a unit ties up.
 type Cost struct {
 	// New is for fetching and decoding; Cached is leased from the cache.
@@ -128,6 +151,8 @@ type Rows struct {
 	Skipped, Nulled int64
 	// Pruned says that an index ruled the unit out.
 	Pruned bool
+	// Filtered says that the rows which did not pass have been taken out.
+	Filtered bool
 }
 
 // Passing returns the number of rows that pass.

@@ -79,7 +79,8 @@ func (u *unit) baseBytes(column int) (decoded, encoded int64) {
 	for _, chunk := range chunks {
 		encoded += chunk.Length
 	}
-	return decode.Estimate(u.reader.Columns[column], chunks, u.step.group.Rows), encoded
+	result, scratch := decode.Estimate(u.reader.Columns[column], chunks, u.step.group.Rows)
+	return result + scratch, encoded
 }
 
 // Cost implements format.Unit.

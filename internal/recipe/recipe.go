@@ -137,9 +137,9 @@ type Chunk struct {
 	Values int64
 	// UncompressedBytes is the footer's claim, used for estimates only.
 	UncompressedBytes int64
-	// Dictionary says that the footer lists a dictionary encoding. It is used
-	// for estimates only.
-	Dictionary bool
+	// Dictionary and Transformed say that the footer lists a dictionary encoding,
+	// and a delta or byte-stream-split one. They are used for estimates only.
+	Dictionary, Transformed bool
 }
 
 // ShortChunkPadding is more than any dictionary page header takes.

@@ -56,12 +56,12 @@ func (r *Reader) Cost() format.Cost {
 		if column == nil {
 			continue
 		}
-		decoded := decode.Estimate(column, r.group.Chunks[i], r.group.Rows)
+		decoded, scratch := decode.Estimate(column, r.group.Chunks[i], r.group.Rows)
 		if r.source.Has(r.wants[i].Key) {
 			cost.Cached += decoded
 			continue
 		}
-		cost.New += decoded
+		cost.New += decoded + scratch
 		for _, chunk := range r.group.Chunks[i] {
 			if !r.source.Has(r.keyOf(chunk.Extent)) {
 				cost.New += chunk.Length
@@ -71,20 +71,34 @@ func (r *Reader) Cost() format.Cost {
 	return cost
 }
 
-// Read implements format.Unit. The filter's columns come first, so that the
-// others are never fetched if no row passes.
+// Read implements format.Unit.
 func (r *Reader) Read(ctx context.Context, work *cache.Work) (format.Rows, error) {
+	ranges, err := r.narrow(ctx, work)
+	if err != nil {
+		return format.Rows{}, err
+	}
+	return r.read(ctx, work, ranges)
+}
+
+// narrow returns the rows that are worth decoding, or nil for all.
+func (r *Reader) narrow(ctx context.Context, work *cache.Work) ([]recipe.RowRange, error) {
+	if !r.indexesPay(work) {
+		return nil, nil
+	}
+	candidates, _, err := r.Candidates(ctx, work)
+	// A part of a chunk cannot be cached, so it has to save real work.
+	if err != nil || CountRows(candidates) > r.group.Rows/2 {
+		return nil, err
+	}
+	return append([]recipe.RowRange{}, candidates...), nil
+}
+
+// read takes the filter's columns first, so that the others are never fetched if no row passes.
+func (r *Reader) read(ctx context.Context, work *cache.Work, ranges []recipe.RowRange) (format.Rows, error) {
 	rows := format.Rows{Columns: make([]arrow.Array, len(r.plan.Columns)), Count: int(r.group.Rows)}
-	var ranges []recipe.RowRange
-	if r.indexesPay(work) {
-		candidates, _, err := r.Candidates(ctx, work)
-		count := CountRows(candidates)
-		if err != nil || count == 0 {
-			return format.Rows{Pruned: true}, err
-		}
-		// A part of a chunk cannot be cached, so it has to save real work.
-		if count <= r.group.Rows/2 {
-			ranges, rows.Count = candidates, int(count)
+	if ranges != nil {
+		if rows.Count = int(CountRows(ranges)); rows.Count == 0 {
+			return format.Rows{Pruned: true}, nil
 		}
 	}
 	if where := r.plan.Predicate; where != nil {
@@ -129,10 +143,7 @@ func (r *Reader) indexesPay(work *cache.Work) bool {
 	if len(r.group.Indexes) == 0 {
 		return false
 	}
-	absent := func(extent recipe.Extent) bool {
-		key := r.keyOf(extent)
-		return !r.source.Has(key) && !work.OnDisk(cache.Want{Key: key})
-	}
+	absent := func(extent recipe.Extent) bool { return r.tierOf(work, extent) == inStore }
 	mustDecode := false
 	for i, column := range r.plan.Columns {
 		if column == nil || r.source.Has(r.wants[i].Key) {
@@ -144,6 +155,26 @@ func (r *Reader) indexesPay(work *cache.Work) bool {
 		}
 	}
 	return mustDecode && !slices.ContainsFunc(r.group.Indexes, absent)
+}
+
+// A tier is where bytes lie, from the nearest to the farthest.
+type tier int
+
+const (
+	inMemory tier = iota
+	onDisk
+	inStore
+)
+
+func (r *Reader) tierOf(work *cache.Work, extent recipe.Extent) tier {
+	switch key := r.keyOf(extent); {
+	case r.source.Has(key):
+		return inMemory
+	case work.OnDisk(cache.Want{Key: key}):
+		return onDisk
+	default:
+		return inStore
+	}
 }
 
 // Load sets those of the given columns that into lacks. With ranges they hold
@@ -173,33 +204,21 @@ func (r *Reader) Load(ctx context.Context, work *cache.Work, columns []int, rang
 // Decode fetches the chunks of columns together, decodes them on all cores, and
 // puts each under its position in columns.
 func (r *Reader) Decode(ctx context.Context, work *cache.Work, columns []int, ranges []recipe.RowRange, put source.Put) error {
-	var extents []recipe.Extent
-	starts, labels := make([]int, len(columns)+1), make(map[cache.Key]cache.Label, len(columns))
-	for n, i := range columns {
-		for _, chunk := range r.group.Chunks[i] {
-			extents = append(extents, chunk.Extent)
-			if source.Stored(r.object, chunk.Extent) != source.Tail(r.object) {
-				labels[r.keyOf(chunk.Extent)] = r.wants[i].Label
-			}
-		}
-		starts[n+1] = len(extents)
-	}
 	encoded := work.Child()
 	defer encoded.Release()
-	encoded.Label(labels)
-	data, err := r.source.Bytes(ctx, encoded, r.object, extents)
+	data, err := r.fetch(ctx, encoded, columns)
 	if err != nil {
 		return err
 	}
 	return cpu.Each(ctx, len(columns), func(n int) error {
 		i, scratch := columns[n], work.Child()
-		column, err := decode.Column(r.plan.Columns[i], r.group.Chunks[i], data[starts[n]:starts[n+1]], r.group.Rows, ranges, scratch)
+		column, err := decode.Column(r.plan.Columns[i], r.group.Chunks[i], data[n], r.group.Rows, ranges, scratch)
 		if err != nil {
-			return fmt.Errorf("row group %d: %w", r.group.Index, err)
+			return r.blame(err)
 		}
 		var basis []cache.Key
-		for _, extent := range extents[starts[n]:starts[n+1]] {
-			basis = append(basis, r.keyOf(extent))
+		for _, chunk := range r.group.Chunks[i] {
+			basis = append(basis, r.keyOf(chunk.Extent))
 		}
 		copied, err := put(n, column, basis...)
 		if copied {
@@ -207,6 +226,37 @@ func (r *Reader) Decode(ctx context.Context, work *cache.Work, columns []int, ra
 		}
 		return err
 	})
+}
+
+// fetch returns the chunks of each of columns. It labels work, which must be its own.
+func (r *Reader) fetch(ctx context.Context, work *cache.Work, columns []int) ([][][]byte, error) {
+	var extents []recipe.Extent
+	labels := make(map[cache.Key]cache.Label, len(columns))
+	for _, i := range columns {
+		for _, chunk := range r.group.Chunks[i] {
+			extents = append(extents, chunk.Extent)
+			if source.Stored(r.object, chunk.Extent) != source.Tail(r.object) {
+				labels[r.keyOf(chunk.Extent)] = r.wants[i].Label
+			}
+		}
+	}
+	work.Label(labels)
+	all, err := r.source.Bytes(ctx, work, r.object, extents)
+	if err != nil {
+		return nil, err
+	}
+	data := make([][][]byte, len(columns))
+	for n, i := range columns {
+		data[n], all = all[:len(r.group.Chunks[i])], all[len(r.group.Chunks[i]):]
+	}
+	return data, nil
+}
+
+func (r *Reader) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("row group %d: %w", r.group.Index, err)
 }
 
 func (r *Reader) keyOf(extent recipe.Extent) cache.Key {

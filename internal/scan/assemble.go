@@ -24,12 +24,11 @@ func (s *stream) assemble(stop context.CancelFunc) {
 	if s.request.Limit != nil {
 		left = *s.request.Limit
 	}
-	for t := range s.tasks {
+	take := func(t *task) {
 		err := t.wait()
 		switch {
 		case t.ends != nil:
 			t.ends.Close()
-			continue
 		case left == 0 || s.ctx.Err() != nil:
 		case err != nil:
 			left = 0
@@ -44,6 +43,14 @@ func (s *stream) assemble(stop context.CancelFunc) {
 			t.release()
 			s.pass(t)
 		}
+	}
+	for t := range s.tasks {
+		if t.pieces != nil {
+			for piece := range t.pieces {
+				take(piece)
+			}
+		}
+		take(t)
 	}
 }
 

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
@@ -103,7 +104,7 @@ func (b *batch) Lend(buffer []byte) (rows.Loan, int, bool) {
 	if b.task == nil {
 		return nil, 0, false
 	}
-	loan, offset := b.task.work.Lend(buffer)
+	loan, offset := cmp.Or(b.task.whole, b.task).work.Lend(buffer)
 	if loan == nil {
 		return nil, 0, false
 	}

@@ -46,11 +46,22 @@ type task struct {
 	users atomic.Int32
 	// queued are the users that have not reached the consumer.
 	queued atomic.Int32
+
+	// A divided task has its rows in pieces, each a finished task that holds a
+	// user and a queued of the whole.
+	pieces chan *task
+	whole  *task
+	// passed runs once all of a piece has reached the consumer.
+	passed func()
 }
 
 func (t *task) release() {
-	if t.users.Add(-1) == 0 {
-		t.work.Release()
+	if t.users.Add(-1) > 0 {
+		return
+	}
+	t.work.Release()
+	if t.whole != nil {
+		t.whole.release()
 	}
 }
 
@@ -129,17 +140,30 @@ func (s *stream) produceUnits(ctx context.Context, o *opening) (err error) {
 		if err != nil {
 			return o.part.Blame(err)
 		}
-		t := &task{part: &o.part, cost: unit.Cost()}
-		if t.work, err = s.window.enter(ctx, t.cost); err != nil {
-			return err
-		}
+		t := &task{part: &o.part}
 		t.users.Store(1)
 		t.queued.Store(1)
-		t.run(func() (err error) {
-			defer t.work.Settle()
-			t.rows, err = unit.Read(ctx, t.work)
-			return o.part.Blame(err)
-		})
+		if division := s.divide(unit); division != nil {
+			err = s.startInParts(ctx, t, division)
+		} else {
+			err = s.startWhole(ctx, t, unit)
+		}
+		if err != nil {
+			return err
+		}
 		s.tasks <- t
 	}
+}
+
+func (s *stream) startWhole(ctx context.Context, t *task, unit format.Unit) (err error) {
+	t.cost = unit.Cost()
+	if t.work, err = s.window.enter(ctx, t.cost); err != nil {
+		return err
+	}
+	t.run(func() (err error) {
+		defer t.work.Settle()
+		t.rows, err = unit.Read(ctx, t.work)
+		return t.part.Blame(err)
+	})
+	return nil
 }

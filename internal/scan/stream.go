@@ -38,6 +38,8 @@ type stream struct {
 	asking chan struct{}
 	// queuedCopies bounds the filtered bytes that wait for the consumer.
 	queuedCopies *semaphore.Weighted
+	// dividing bounds the divided units that are under way and need no fetch.
+	dividing *semaphore.Weighted
 
 	pruned, skipped, nulled atomic.Int64
 
@@ -58,6 +60,7 @@ func (s *stream) start() {
 	s.tasks, s.batches = make(chan *task, 2*maxUnits), make(chan *batch, maxUnits)
 	s.ready, s.asking = make(chan *batch, maxUnits), make(chan struct{})
 	s.queuedCopies = semaphore.NewWeighted(int64(cpu.Cores()+1) * copyBytes)
+	s.dividing = semaphore.NewWeighted(int64(cpu.Cores() + 1))
 	// Reaching the limit stops the units, and leaves the last batches be.
 	reading, stop := context.WithCancel(s.ctx)
 	go s.produce(reading)
@@ -101,7 +104,12 @@ func (s *stream) dequeue(b *batch) {
 
 // pass counts off one of a task's batches, or the assembler's own share.
 func (s *stream) pass(t *task) {
-	if t.queued.Add(-1) == 0 {
+	switch {
+	case t.queued.Add(-1) > 0:
+	case t.whole != nil:
+		t.passed()
+		s.pass(t.whole)
+	default:
 		s.window.leave(t.cost)
 	}
 }

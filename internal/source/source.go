@@ -21,6 +21,9 @@ type Source interface {
 	Store() *store.Store
 	// Has reports whether key would be a hit now. It is for estimates only.
 	Has(key cache.Key) bool
+	// WouldKeep is cache.Work.WouldKeep, and Forgo is cache.Work.Forgo.
+	WouldKeep(work *cache.Work, want cache.Want, size int64, onlyIfReused bool) bool
+	Forgo(work *cache.Work, want cache.Want)
 	// Metadata returns want.Parse of the bytes that fetch makes.
 	Metadata(ctx context.Context, work *cache.Work, want cache.Want, fetch func(context.Context) ([]byte, error)) (any, error)
 	// Recall returns metadata only if it is cached.

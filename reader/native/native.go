@@ -24,6 +24,12 @@ func New(from *store.Store, through *cache.Cache) source.Source { return reader{
 func (r reader) Store() *store.Store    { return r.store }
 func (r reader) Has(key cache.Key) bool { return r.cache.Has(key) }
 
+func (reader) WouldKeep(work *cache.Work, want cache.Want, size int64, onlyIfReused bool) bool {
+	return work.WouldKeep(want, size, onlyIfReused)
+}
+
+func (reader) Forgo(work *cache.Work, want cache.Want) { work.Forgo(want) }
+
 func (reader) Recall(work *cache.Work, want cache.Want) (any, bool) {
 	value, ok := work.Recall(want)
 	return value.Parsed, ok

@@ -21,6 +21,9 @@ func (r reader) Store() *store.Store                      { return r.store }
 func (reader) Has(cache.Key) bool                         { return false }
 func (reader) Recall(*cache.Work, cache.Want) (any, bool) { return nil, false }
 
+func (reader) WouldKeep(*cache.Work, cache.Want, int64, bool) bool { return false }
+func (reader) Forgo(*cache.Work, cache.Want)                       {}
+
 func (reader) Metadata(ctx context.Context, _ *cache.Work, want cache.Want, fetch func(context.Context) ([]byte, error)) (any, error) {
 	data, err := fetch(ctx)
 	if err != nil {
