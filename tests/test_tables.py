@@ -111,6 +111,15 @@ def test_text_among_parquet_files_adds_no_rows(files, lake):
     assert scan(lake / "t").num_rows == files + 1
 
 
+def test_an_iceberg_table_is_refused_by_name(lake):
+    write(lake / "t/data/a.parquet", n=[1])
+    (lake / "t/metadata").mkdir()
+    (lake / "t/metadata/v1.metadata.json").write_text("{}")
+    (lake / "t/metadata/snap-1.avro").touch()
+    assert "is an Iceberg table" in failure(lake / "t")
+    assert scan(lake / "t/data").num_rows == 1
+
+
 def test_a_delta_table_comes_with_a_warning(lake, daemon):
     write(lake / "t/a.parquet", n=[1])
     write(lake / "t/_delta_log/0.checkpoint.parquet", add=[1])

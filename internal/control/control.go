@@ -32,6 +32,8 @@ type Controller struct {
 	mu      sync.Mutex
 	pins    []*pin
 	warming []*wire.Progress
+	// reloading are the saved pins whose entries may so far be on disk alone.
+	reloading []*pin
 }
 
 // New takes up the pins that the disk tier remembers, and loads them in the
@@ -80,8 +82,11 @@ func (c *Controller) Evict(ctx context.Context, target wire.Target) (*wire.Evict
 	if err != nil {
 		return nil, err
 	}
+	var reloading, pins []*pin
+	c.locked(func() { reloading, pins = c.reloading, c.pins })
 	removed, err := c.cache.Remove(ctx, func(uri, column string) bool {
-		return place.covers(uri) && (target.Columns == nil || names(target.Columns, column))
+		awaited := anyPicks(reloading, uri, column) && anyPicks(pins, uri, column)
+		return place.covers(uri) && (target.Columns == nil || names(target.Columns, column)) && !awaited
 	})
 	if err != nil && ctx.Err() == nil {
 		return nil, fault.New(fault.Busy, "evicted from memory, but the disk tier is failing: %w", err)

@@ -37,6 +37,10 @@ func (p *pin) picks(uri, column string) bool {
 	return p.place.covers(uri) && (p.All || column == "" || slices.Contains(p.Columns, column))
 }
 
+func anyPicks(pins []*pin, uri, column string) bool {
+	return slices.ContainsFunc(pins, func(p *pin) bool { return p.picks(uri, column) })
+}
+
 // without returns the columns that are left once some are unpinned, or all if
 // nil. A name matches exactly, else ignoring case.
 func (p *pin) without(columns []string) []string {
@@ -144,9 +148,7 @@ func (c *Controller) setPins(pins []*pin, added cache.Selector) {
 	c.pins = pins
 	var picks cache.Selector
 	if len(pins) > 0 {
-		picks = func(uri, column string) bool {
-			return slices.ContainsFunc(pins, func(p *pin) bool { return p.picks(uri, column) })
-		}
+		picks = func(uri, column string) bool { return anyPicks(pins, uri, column) }
 	}
 	c.cache.SetPins(picks, added)
 }

@@ -63,10 +63,14 @@ func (c *Controller) restorePins(ctx context.Context) {
 			pins = append(pins, p)
 		}
 	}
-	c.locked(func() { c.setPins(pins, nil) })
+	c.locked(func() {
+		c.setPins(pins, nil)
+		c.reloading = pins
+	})
 	c.restoring.Go(func() {
-		for waiting := slices.Clone(pins); ; {
-			waiting = slices.DeleteFunc(waiting, func(p *pin) bool { return c.reload(ctx, p) })
+		for waiting := pins; ; {
+			waiting = slices.DeleteFunc(slices.Clone(waiting), func(p *pin) bool { return c.reload(ctx, p) })
+			c.locked(func() { c.reloading = waiting })
 			if len(waiting) == 0 {
 				return
 			}

@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"golang.org/x/sys/unix"
 
+	"github.com/cached/cached/internal/mem"
 	"github.com/cached/cached/internal/shmproto"
 )
 
@@ -54,7 +55,7 @@ func (c *conn) hold(id, size, flags int64) (*memory.Buffer, error) {
 		if kept == 0 && size >= largeMapping {
 			m.references++
 			go func() {
-				populate(data)
+				mem.Populate(data)
 				m.unreference()
 			}()
 		}

@@ -155,7 +155,7 @@ func prepareMemory(request []Piece) (stop func()) {
 		defer close(done)
 		_ = cpu.Do(ctx, func() error {
 			for _, piece := range request {
-				prefault(piece.Into)
+				mem.Prefault(piece.Into)
 			}
 			return nil
 		})

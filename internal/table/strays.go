@@ -31,3 +31,17 @@ func deltaNotes(found store.Found) []string {
 	}
 	return []string{"these files belong to a Delta Lake table but are read as plain files: its log is not applied, so deleted and replaced rows may appear"}
 }
+
+// refuseIceberg refuses the folder of an Iceberg table, whose manifests would be read as rows.
+func refuseIceberg(found store.Found) error {
+	has := func(suffix string) bool {
+		return slices.ContainsFunc(found.Objects, func(file store.Object) bool {
+			return strings.HasSuffix(file.URI, suffix) && strings.HasPrefix(file.URI, found.Base+"/metadata/")
+		})
+	}
+	if !has(".metadata.json") || !has(".avro") {
+		return nil
+	}
+	return fault.New(fault.Unsupported, "%s is an Iceberg table, which is not supported: its data folder can be read as plain files, "+
+		"but deleted and replaced rows may then appear", store.Redact(found.Base))
+}

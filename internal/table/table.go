@@ -113,6 +113,9 @@ func find(ctx context.Context, env format.Env, finder Finder, uri string, option
 
 // list makes a table of plain files, and returns its partition columns.
 func (t *Table) list(found store.Found) ([]arrow.Field, error) {
+	if err := refuseIceberg(found); err != nil {
+		return nil, err
+	}
 	var paths []string
 	for _, object := range found.Objects {
 		// EMR marks each folder with an empty object of this suffix.

@@ -1,11 +1,13 @@
 """warm, pin, unpin and evict, judged by what the store is asked for."""
 
+import socket
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from bench.harness import servers
 from bench.harness.servers import Daemon, SlowStore
 from tests.operations.tools import MIB, control, entry_files, eventually, kill, write_table
 from tests.support import StartDaemon, cached, http_scan
@@ -103,6 +105,26 @@ def test_pins_survive_a_crash(lake: Path, store: SlowStore, start_daemon: StartD
     control(daemon, "unpin", "s3://lake/t")
     kill(daemon)
     assert start_daemon(flag).stats()["pins"] == []
+
+
+def test_evict_spares_a_pin_that_has_not_been_reloaded(
+    lake: Path, store: SlowStore, start_daemon: StartDaemon, tmp_path: Path
+) -> None:
+    write_table(lake / "t.parquet")
+    flag = f"--disk-dir={tmp_path / 'disk'}"
+    daemon = start_daemon(flag)
+    control(daemon, "pin", TABLE, "--columns=b")
+    control(daemon, "warm", TABLE, "--columns=a")
+    eventually(lambda: daemon.stats()["disk"]["pending_writes"] == 0)
+    kill(daemon)
+
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        unreachable = {**store.env, "AWS_ENDPOINT_URL": f"http://127.0.0.1:{silent.getsockname()[1]}"}
+        with servers.daemon(["s3://lake"], [flag], unreachable) as daemon:
+            before = len(entry_files(tmp_path / "disk"))
+            control(daemon, "evict", TABLE)
+            assert 0 < len(entry_files(tmp_path / "disk")) < before
+    assert not fetches(store, start_daemon(flag), TABLE, "b")
 
 
 def test_pins_survive_the_deletion_of_the_folder(lake: Path, start_daemon: StartDaemon, tmp_path: Path) -> None:

@@ -45,7 +45,7 @@ func (a *account) acquire(size int) *buffer {
 	}
 	b, fresh := a.findOrCreate(size)
 	if fresh {
-		prefault(b.data[:size])
+		mem.Prefault(b.data[:size])
 	}
 	return b
 }
@@ -172,7 +172,7 @@ func (b *buffer) drop() {
 	}
 	b.closeFile()
 	if !b.retired {
-		punch(b.data)
+		mem.Punch(b.data)
 	}
 	_ = unix.Munmap(b.data)
 	b.refund()

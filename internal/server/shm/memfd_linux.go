@@ -29,9 +29,3 @@ func createShared(size int) (*os.File, []byte, error) {
 	}
 	return file, data, nil
 }
-
-// prefault makes pages in one call, not one fault each. Kernels before 5.14 refuse.
-func prefault(data []byte) { _ = unix.Madvise(data, unix.MADV_POPULATE_WRITE) }
-
-// punch frees a mapping's pages, even though a client still maps them.
-func punch(data []byte) { _ = unix.Madvise(data, unix.MADV_REMOVE) }

@@ -11,7 +11,3 @@ import (
 const supported = false
 
 func createShared(int) (*os.File, []byte, error) { return nil, nil, errors.ErrUnsupported }
-
-func prefault([]byte) {}
-
-func punch([]byte) {}
