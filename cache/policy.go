@@ -37,6 +37,15 @@ func (c *Cache) kept() int64 {
 	return bytes
 }
 
+// limitFor returns what entries may take if e is to be among them. Clients'
+// buffers come before derived entries: each saves a copy many times a scan.
+func (c *Cache) limitFor(e *entry) int64 {
+	if e.derived {
+		return c.keepLimit - c.foreign
+	}
+	return c.keepLimit
+}
+
 // recollect gives a new entry its past, which it returns, and adds this use.
 func (c *Cache) recollect(e *entry, by *Account) uses {
 	before, _ := c.ghosts.Get(e.hash)
@@ -58,7 +67,7 @@ func (c *Cache) place(e *entry, size int64, by *Account) (classID, bool) {
 	case c.promote(e, size, before, by):
 		return hotClass(e), true
 	case e.derived:
-		return spare, c.stored+size <= c.keepLimit
+		return spare, c.stored+size <= c.limitFor(e)
 	case c.kept()+size <= c.keepLimit:
 		return settled, true
 	default:
@@ -142,7 +151,7 @@ func (c *Cache) move(e *entry, id classID) {
 // clearRoom tries to make room to protect size bytes for e, which has the given
 // past. Derived entries give way to any that are not.
 func (c *Cache) clearRoom(e *entry, size int64, before uses) bool {
-	for c.kept()+size > c.keepLimit {
+	for c.kept()+size > c.limitFor(e) {
 		victim := c.outdatedBy(e, before)
 		if victim == nil && !e.derived {
 			victim = c.classes[protectedDerived].oldest

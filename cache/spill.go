@@ -93,11 +93,16 @@ func (c *Cache) save(e *entry, raw []byte) {
 		c.dropped++
 		return
 	}
-	c.backlog += w.held
-	e.write, e.unsaved, w.queued = w, false, c.queue.PushBack(w)
+	e.write, e.unsaved = w, false
+	c.enqueue(w)
 	if !e.resident || e.class <= expendable {
 		c.queue.MoveToFront(w.queued) // the others will still be in memory later
 	}
+}
+
+func (c *Cache) enqueue(w *write) {
+	c.backlog += w.held
+	w.queued = c.queue.PushBack(w)
 	if c.writers < maxWriters {
 		c.writers++
 		go c.drainWrites()

@@ -11,9 +11,9 @@ import (
 	"github.com/cached/cached/internal/flat"
 )
 
-// copyBytes is about the most that one batch copies. It bounds the memory that
-// no reservation covers, and keeps clients' buffers small enough to reuse.
-const copyBytes = 8 << 20
+// copyLimit returns about the most that one batch copies. It bounds the memory
+// that no reservation covers, and keeps clients' buffers small enough to reuse.
+func copyLimit(budget int64) int64 { return min(max(budget/64, smallFilteredBytes), 4<<20) }
 
 // assemble turns finished tasks into batches, in order, until a failure or the
 // limit. Then it stops the reading, and waits for the tasks that have begun.
@@ -71,7 +71,7 @@ func (s *stream) cut(t *task, limit int64) int64 {
 	}
 	rowBytes := s.copiedPerRow(t)
 	step := end
-	if pieces := int(rowBytes * float64(passing) / copyBytes); pieces > 0 {
+	if pieces := int(rowBytes * float64(passing) / float64(s.copyBytes)); pieces > 0 {
 		step = (end/(pieces+1) + 64) &^ 63
 	}
 	for start := 0; start < end && s.ctx.Err() == nil; start += step {
@@ -82,7 +82,7 @@ func (s *stream) cut(t *task, limit int64) int64 {
 		size := int(rowBytes * float64(b.count))
 		b.weight = s.smallSize(t, b.count)
 		if b.small = b.weight > 0; !b.small {
-			b.weight = min(int64(size), copyBytes)
+			b.weight = min(int64(size), s.copyBytes)
 		}
 		if b.count > 0 && s.queuedCopies.Acquire(s.ctx, b.weight) == nil {
 			t.users.Add(1)

@@ -57,7 +57,7 @@ func New(config Config) (*Engine, error) {
 	slots := make(chan struct{}, cmp.Or(config.MaxScans, defaultMaxScans))
 	return &Engine{
 		store: config.Store, cache: entries, slots: slots, started: time.Now(),
-		findings: newFindings(config.Store), observe: config.Observe,
+		findings: newFindings(config.Store, entries), observe: config.Observe,
 	}, nil
 }
 
@@ -92,7 +92,7 @@ func (e *Engine) prepare(ctx context.Context, request wire.Request) (*job, error
 	var meter store.Meter
 	account := e.cache.NewAccount()
 	defer func() { account.AddTraffic(meter.Requests.Load(), meter.Bytes.Load()) }()
-	return e.bind(store.WithMeter(ctx, &meter), request, account, e.findings.find)
+	return e.bind(store.WithMeter(ctx, &meter), request, account, e.store.Find)
 }
 
 // nameOf returns the name under which a table's statistics are kept.

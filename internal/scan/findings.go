@@ -2,11 +2,13 @@ package scan
 
 import (
 	"context"
+	"encoding/json"
 	"net/http/httptrace"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/cached/cached/cache"
 	"github.com/cached/cached/internal/lru"
 	"github.com/cached/cached/internal/table"
 	"github.com/cached/cached/internal/wire"
@@ -19,18 +21,20 @@ const (
 	sendPatience   = time.Millisecond
 )
 
-// findings remember what each remote URI named when it was last used. They are
-// only guesses: no row leaves the daemon on their word.
+// findings remember what each remote URI named when it was last used, and leave
+// that on disk for the next run. They are only guesses: no row leaves the daemon
+// on their word.
 type findings struct {
 	store *store.Store
+	cache *cache.Cache
 
 	mu sync.Mutex
 	// last has no objects for a URI that is not worth a guess.
 	last *lru.Map[string, store.Found]
 }
 
-func newFindings(objects *store.Store) *findings {
-	return &findings{store: objects, last: lru.New[string, store.Found](findingsBytes)}
+func newFindings(objects *store.Store, entries *cache.Cache) *findings {
+	return &findings{store: objects, cache: entries, last: lru.New[string, store.Found](findingsBytes)}
 }
 
 // overlap starts a scan on the files that were found last time, while the
@@ -38,45 +42,78 @@ func newFindings(objects *store.Store) *findings {
 // longer than filtering does. It returns only once the store has answered, and
 // starts again if anything has changed. The stream is never nil.
 func (f *findings) overlap(ctx context.Context, request wire.Request, start func(table.Finder) (*stream, error)) (*stream, error) {
-	guess, known := f.recall(request.URI)
-	if !known || request.Options["reader"] == "stock" {
-		return start(f.find)
+	name, err := f.store.Resolve(request.URI)
+	if err != nil || !(store.Object{URI: name}).Remote() || request.Ticket != "" || request.Options["reader"] == "stock" {
+		return start(f.store.Find)
 	}
 	var check future
-	var actual store.Found
-	s, err := start(func(_ context.Context, uri string) (store.Found, error) {
+	var guess, actual store.Found
+	answer := func(context.Context, string) (store.Found, error) {
+		err := check.wait()
+		return cloneFound(actual), err
+	}
+	s, err := start(func(scanning context.Context, uri string) (store.Found, error) {
 		// The request goes first, or it would queue for a core behind the scan.
 		sending, sent := context.WithTimeout(ctx, sendPatience)
 		check.run(func() (err error) {
 			defer sent()
-			actual, err = f.find(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+			actual, err = f.store.Find(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 				WroteRequest: func(httptrace.WroteRequestInfo) { sent() },
 			}), uri)
 			return err
 		})
+		if guess = f.recall(scanning, name); guess.Objects == nil {
+			return answer(scanning, uri)
+		}
 		<-sending.Done()
 		return cloneFound(guess), nil
 	})
-	if refused := check.done == nil; refused || check.wait() == nil && sameFound(guess, actual) {
+	if refused := check.done == nil; refused || check.wait() == nil && guess.Objects != nil && sameFound(guess, actual) {
 		return s, err
 	}
-	s.halt()
-	return start(func(context.Context, string) (store.Found, error) { return actual, check.err })
+	if guess.Objects != nil {
+		s.halt()
+		s, err = start(answer)
+	}
+	f.remember(name, actual, s.account)
+	return s, err
 }
 
-// find asks the store.
-func (f *findings) find(ctx context.Context, uri string) (store.Found, error) {
-	found, err := f.store.Find(ctx, uri)
-	var kept store.Found
-	if err == nil && len(found.Objects) > 0 && found.Objects[0].Remote() && sizeOf(uri, found) <= findingsBytes/2 {
-		kept = cloneFound(found)
+func (f *findings) remember(name string, found store.Found, by *cache.Account) {
+	if len(found.Objects) == 0 || sizeOf(name, found) > findingsBytes/2 {
+		found = store.Found{}
 	}
+	f.put(name, found)
+	if found.Objects == nil {
+		return
+	}
+	var version string
+	if found.Single {
+		version = found.Objects[0].Key()
+	}
+	if hint, err := json.Marshal(found); err == nil {
+		by.SaveHint(name, version, hint)
+	}
+}
+
+func (f *findings) put(name string, found store.Found) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if _, known := f.last.Get(uri); known || kept.Objects != nil {
-		f.last.Put(uri, kept, sizeOf(uri, kept))
+	f.last.Put(name, found, sizeOf(name, found))
+}
+
+func (f *findings) recall(ctx context.Context, name string) store.Found {
+	f.mu.Lock()
+	found, known := f.last.Get(name)
+	f.mu.Unlock()
+	if known {
+		return found
 	}
-	return found, err
+	if json.Unmarshal(f.cache.Hint(ctx, name), &found) != nil {
+		return store.Found{}
+	}
+	f.put(name, found)
+	return found
 }
 
 func sizeOf(uri string, found store.Found) int {
@@ -87,13 +124,6 @@ func sizeOf(uri string, found store.Found) int {
 		}
 	}
 	return size
-}
-
-func (f *findings) recall(uri string) (store.Found, bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	found, _ := f.last.Get(uri)
-	return found, found.Objects != nil
 }
 
 func cloneFound(found store.Found) store.Found {

@@ -74,7 +74,7 @@ func (s *stream) gather() {
 				s.ready <- b
 				continue
 			}
-			if run, weight = append(run, b), weight+b.weight; len(run) == maxRun || weight >= copyBytes {
+			if run, weight = append(run, b), weight+b.weight; len(run) == maxRun || weight >= s.copyBytes {
 				flush()
 			}
 		}

@@ -38,6 +38,7 @@ type stream struct {
 	asking chan struct{}
 	// queuedCopies bounds the filtered bytes that wait for the consumer.
 	queuedCopies *semaphore.Weighted
+	copyBytes    int64
 	// dividing bounds the divided units that are under way and need no fetch.
 	dividing *semaphore.Weighted
 
@@ -59,7 +60,8 @@ func (s *stream) start() {
 	s.window = newWindow(s.account, s.request.Limit != nil)
 	s.tasks, s.batches = make(chan *task, 2*maxUnits), make(chan *batch, maxUnits)
 	s.ready, s.asking = make(chan *batch, maxUnits), make(chan struct{})
-	s.queuedCopies = semaphore.NewWeighted(int64(cpu.Cores()+1) * copyBytes)
+	s.copyBytes = copyLimit(s.account.Budget())
+	s.queuedCopies = semaphore.NewWeighted(int64(cpu.Cores()+1) * s.copyBytes)
 	s.dividing = semaphore.NewWeighted(int64(cpu.Cores() + 1))
 	// Reaching the limit stops the units, and leaves the last batches be.
 	reading, stop := context.WithCancel(s.ctx)

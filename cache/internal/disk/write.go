@@ -24,6 +24,8 @@ type Entry struct {
 	Description
 	Value    []byte
 	Compress bool
+	// Replace drops any value that is there, which is otherwise left as it is.
+	Replace bool
 }
 
 // Write stores an entry, evicting others to make room. It takes as long as the
@@ -32,6 +34,9 @@ func (s *Store) Write(ctx context.Context, entry Entry) error {
 	m := s.current()
 	if err := s.awaitLoad(ctx, m.listed); err != nil {
 		return err
+	}
+	if entry.Replace {
+		s.Remove(entry.ID)
 	}
 	defer s.watchWriter()()
 	err := s.write(m, entry)

@@ -1,0 +1,42 @@
+package cache
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/cached/cached/cache/internal/disk"
+	"github.com/cached/cached/store"
+)
+
+func hintID(uri string) disk.ID { return disk.IDOf(uint8(Metadata), 1, uri, "", "hint") }
+
+// SaveHint replaces, in the background, what the disk tier holds about uri apart
+// from any version of it. The write may be lost, so a hint can be out of date.
+// version is that of the keys under uri, if there are any.
+func (a *Account) SaveHint(uri, version string, hint []byte) {
+	c := a.cache
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.disk == nil || c.closed || a.intent == Passing || store.Redact(uri) != uri || c.backlog+int64(len(hint)) > c.backlogLimit {
+		return
+	}
+	w := &write{held: int64(len(hint))}
+	w.Entry = disk.Entry{ID: hintID(uri), Value: hint, Compress: true, Replace: true}
+	w.Description = disk.Description{Kind: uint8(Metadata), Version: digest(version), URI: uri, Table: a.tableName}
+	c.enqueue(w)
+}
+
+// Hint returns what SaveHint kept, or nil.
+func (c *Cache) Hint(ctx context.Context, uri string) []byte {
+	id := hintID(uri)
+	if c.disk == nil || !c.disk.Has(id) {
+		return nil
+	}
+	hint, err := c.disk.Read(ctx, id, &c.pool)
+	if err != nil {
+		return nil
+	}
+	defer c.pool.Put(hint)
+	c.disk.Touch(id, false, 0)
+	return bytes.Clone(hint)
+}
