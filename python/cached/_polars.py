@@ -39,18 +39,23 @@ def _frames(
 
 def _for_each_thread(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """Polars gives a frame to one thread, and a selective scan may have only one frame."""
-    pieces = min(2 * pl.thread_pool_size(), len(frame) // _PIECE_ROWS)
+    pieces = min(pl.thread_pool_size(), len(frame) // _PIECE_ROWS)
     return frame.iter_slices(-(-len(frame) // pieces)) if pieces > 1 else iter([frame])
 
 
 def _gathered(batches: Iterator[pa.RecordBatch], schema: pa.Schema) -> Iterator[pl.DataFrame]:
     """Join small batches that come close together, since each frame has a fixed cost. Yields at least one frame."""
     waiting: list[pl.DataFrame] = []
-    rows, deadline = 0, time.monotonic() + _GATHER_SECONDS
+    rows, deadline, yielded = 0, time.monotonic() + _GATHER_SECONDS, False
     for batch in batches:
         waiting.append(pl.DataFrame(batch))
         rows += len(batch)
         if rows >= _GATHER_ROWS or time.monotonic() > deadline:
-            yield pl.concat(waiting, rechunk=False)
-            waiting, rows, deadline = [], 0, time.monotonic() + _GATHER_SECONDS
-    yield pl.concat(waiting, rechunk=False) if waiting else pl.DataFrame(no_rows(schema))
+            yield _joined(waiting)
+            waiting, rows, deadline, yielded = [], 0, time.monotonic() + _GATHER_SECONDS, True
+    if waiting or not yielded:
+        yield _joined(waiting or [pl.DataFrame(no_rows(schema))])
+
+
+def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=False)
