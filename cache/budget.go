@@ -22,6 +22,9 @@ type limits struct {
 	// workShare is left free of protected entries, so that scans can run
 	// without evicting the hot set. keepLimit is the rest.
 	workShare, keepLimit int64
+	// bufferShare is the part of keepLimit that derived entries leave to clients'
+	// buffers, each of which saves a trip through a socket many times in a scan.
+	bufferShare int64
 	// Metadata over metadataLimit loses its privilege.
 	metadataLimit int64
 	lendLimit     int64
@@ -34,6 +37,7 @@ func limitsOf(budget int64) limits {
 		budget:        budget,
 		workShare:     workShare,
 		keepLimit:     budget - workShare,
+		bufferShare:   min(budget/8, 64<<20),
 		metadataLimit: budget / 4,
 		lendLimit:     budget - 2*workShare,
 		pinLimit:      budget / 2,

@@ -13,11 +13,9 @@ const squeezeTime = 5 * time.Minute
 
 func (c *Cache) squeezedLendLimit() int64 { return c.budget / 16 }
 
-func (c *Cache) mayLend(n int64) bool {
-	if c.lent+n <= c.squeezedLendLimit() {
-		return true
-	}
-	return c.lent+n <= c.lendLimit && time.Since(c.squeezedAt) >= squeezeTime
+// mayLend reports whether n more bytes may be lent. modest says that they are within what a squeeze allows.
+func (c *Cache) mayLend(n int64, modest bool) bool {
+	return c.lent+n <= c.lendLimit && (modest || time.Since(c.squeezedAt) >= squeezeTime)
 }
 
 // A Loan keeps a sealed entry alive, and charged, while a client maps it.
@@ -42,7 +40,7 @@ func (w *Work) Lend(buffer []byte) (loan *Loan, offset int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if e.loans == 0 {
-		if !c.mayLend(e.size) {
+		if !c.mayLend(e.size, c.lent+e.size <= c.squeezedLendLimit()) {
 			return nil, 0
 		}
 		c.lent += e.size
@@ -81,15 +79,26 @@ func (c *Cache) takeBack(e *entry) {
 	c.wakeWaiter()
 }
 
+// MayChargeLent reports whether ChargeLent would succeed now.
+func (c *Cache) MayChargeLent(n int64) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.mayCharge(n)
+}
+
+func (c *Cache) mayCharge(n int64) bool {
+	// What is lent cannot be taken back, so the next row group's room would
+	// have to come out of the hot set.
+	nextWork := max(0, min(c.recentWork, c.budget/2)-c.working)
+	return c.mayLend(n, c.foreign+n <= c.bufferShare) && c.used()+nextWork+n-c.evictable(expendable) <= c.budget
+}
+
 // ChargeLent counts n bytes that a transport shares with a client. It fails
 // rather than wait, lend too much or evict anything of value.
 func (c *Cache) ChargeLent(n int64) (refund func(), ok bool) {
 	c.mu.Lock()
 	defer c.unlock()
-	// What is lent cannot be taken back, so the next row group's room would
-	// have to come out of the hot set.
-	nextWork := max(0, min(c.recentWork, c.budget/2)-c.working)
-	if !c.mayLend(n) || c.used()+nextWork+n-c.evictable(expendable) > c.budget {
+	if !c.mayCharge(n) {
 		return nil, false
 	}
 	c.shrink(n, expendable)

@@ -37,11 +37,10 @@ func (c *Cache) kept() int64 {
 	return bytes
 }
 
-// limitFor returns what entries may take if e is to be among them. Clients'
-// buffers come before derived entries: each saves a copy many times a scan.
+// limitFor returns what entries may take if e is to be among them.
 func (c *Cache) limitFor(e *entry) int64 {
 	if e.derived {
-		return c.keepLimit - c.foreign
+		return c.keepLimit - c.bufferShare
 	}
 	return c.keepLimit
 }
@@ -82,7 +81,7 @@ func (c *Cache) promote(e *entry, size int64, before uses, by *Account) bool {
 	switch {
 	case by.intent == Warming && !e.derived:
 		return c.clearRoom(e, size, uses{lastUse: by.clock})
-	case by.intent == Warming && c.kept()+size <= c.keepLimit:
+	case by.intent == Warming && c.kept()+size <= c.limitFor(e):
 		return true
 	default:
 		return before.lastUse != 0 && before.lastUse != by.clock && c.clearRoom(e, size, before)

@@ -20,6 +20,8 @@ type Service interface {
 	// ChargeLent counts n bytes of a transport's own shared buffers against
 	// the budget, as lent. It never waits: ok is false when too much is lent.
 	ChargeLent(n int64) (refund func(), ok bool)
+	// MayChargeLent reports whether ChargeLent would succeed now.
+	MayChargeLent(n int64) bool
 }
 
 // Estimator is a Service that can size a table.

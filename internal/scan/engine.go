@@ -70,6 +70,9 @@ func (e *Engine) Cache() *cache.Cache { return e.cache }
 // ChargeLent implements rows.Service.
 func (e *Engine) ChargeLent(n int64) (func(), bool) { return e.cache.ChargeLent(n) }
 
+// MayChargeLent implements rows.Service.
+func (e *Engine) MayChargeLent(n int64) bool { return e.cache.MayChargeLent(n) }
+
 // enter takes one of the slots for requests in flight.
 func (e *Engine) enter() (leave func(), err error) {
 	select {

@@ -51,6 +51,8 @@ const (
 	HasDescriptor = 1
 	// Reusable means that the client keeps its mapping until Forget.
 	Reusable = 2
+	// Scarce asks a client that means to keep the rows to copy them, and release the segment.
+	Scarce = 4
 )
 
 const (

@@ -110,9 +110,9 @@ class Client:
     def _call(self, operation: str, request: Mapping[str, object]) -> dict[str, Any]:
         return self._transport.call(operation, _encode(request))
 
-    def _scan(self, request: Mapping[str, object], stop: Stop) -> Scan:
+    def _scan(self, request: Mapping[str, object], stop: Stop, keeping: bool) -> Scan:
         body = _encode(request)
-        return Scan((self._shared and self._shared.scan(body, stop)) or self._transport.scan(body, stop))
+        return Scan((self._shared and self._shared.scan(body, stop, keeping)) or self._transport.scan(body, stop))
 
 
 def _encode(request: Mapping[str, object]) -> bytes:

@@ -1,13 +1,18 @@
 """A Batch frame becomes a record batch whose buffers are the daemon's memory."""
 
 from collections.abc import Callable, Sequence
+from typing import Protocol
 
 import pyarrow as pa
 
 _ABSENT = -1
 
 
-def record_batch(schema: pa.Schema, payload: pa.Buffer, segments: Sequence[pa.Buffer]) -> pa.RecordBatch:
+class Place(Protocol):
+    def slice(self, start: int, size: int, /) -> pa.Buffer: ...
+
+
+def record_batch(schema: pa.Schema, payload: pa.Buffer, segments: Sequence[Place]) -> pa.RecordBatch:
     view = memoryview(payload)
     rows, count = view[:16].cast("q")
     word = iter(view[16 : 8 * count].cast("q").tolist()).__next__
@@ -18,7 +23,7 @@ def record_batch(schema: pa.Schema, payload: pa.Buffer, segments: Sequence[pa.Bu
     return pa.RecordBatch.from_struct_array(no_columns).replace_schema_metadata(schema.metadata)
 
 
-def _array(kind: pa.DataType, word: Callable[[], int], places: Sequence[pa.Buffer]) -> pa.Array:
+def _array(kind: pa.DataType, word: Callable[[], int], places: Sequence[Place]) -> pa.Array:
     if isinstance(kind, pa.BaseExtensionType):
         return kind.wrap_array(_array(kind.storage_type, word, places))
     length, nulls, offset = word(), word(), word()

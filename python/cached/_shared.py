@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import ctypes
 import functools
 import json
 import os
@@ -19,7 +20,7 @@ from cached._mapping import Mapping
 
 _GREETING = b"\0SHM\x01\0\0\0"
 _WORD = struct.Struct("<q")
-_HAS_DESCRIPTOR, _REUSABLE = 1, 2
+_HAS_DESCRIPTOR, _REUSABLE, _SCARCE = 1, 2, 4
 _WINDOW = _WORD.pack(2)
 _ONE_MORE = frame(CREDIT, _WORD.pack(1))
 _MAX_IDLE_CONNECTIONS = 256
@@ -39,20 +40,34 @@ class _Hold:
         self._channel.send(self._release)
 
 
+class _Copying:
+    """A segment that the daemon wants back. Copying from it is quicker than the socket, which would be next."""
+
+    def __init__(self, segment: pa.Buffer) -> None:
+        self._segment = segment
+
+    def slice(self, start: int, size: int) -> pa.Buffer:
+        original, copy = self._segment.slice(start, size), pa.allocate_buffer(size)
+        ctypes.memmove(copy.address, original.address, size)
+        return copy
+
+
 class _Connection:
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
         self._mapped: weakref.WeakValueDictionary[int, Mapping] = weakref.WeakValueDictionary()
         self._reusable: dict[int, Mapping] = {}
 
-    def receive(self) -> tuple[int, pa.Buffer, list[pa.Buffer]]:
+    def receive(self, keeping: bool = False) -> tuple[int, pa.Buffer, list[_layout.Place]]:
         """Return the next Schema, Batch or End, with the segments that came before it."""
-        segments: list[pa.Buffer] = []
+        segments: list[_layout.Place] = []
         try:
             while True:
                 kind, payload = self.channel.receive()
                 if kind == SEGMENTS:
-                    segments += [self._hold(*entry) for entry in struct.iter_unpack("<qqq", payload)]
+                    for segment, size, flags in struct.iter_unpack("<qqq", payload):
+                        held = self._hold(segment, size, flags)
+                        segments.append(_Copying(held) if keeping and flags & _SCARCE else held)
                 elif kind == FORGET:
                     for (segment,) in _WORD.iter_unpack(payload):
                         self._reusable.pop(segment, None)
@@ -89,14 +104,14 @@ class SharedMemory:
         self._address = address
         self._idle: collections.deque[_Connection] = collections.deque(maxlen=_MAX_IDLE_CONNECTIONS)
 
-    def scan(self, request: bytes, stop: Stop) -> "_Source | None":
-        """Return None if the daemon offers no shared memory just now."""
+    def scan(self, request: bytes, stop: Stop, keeping: bool) -> "_Source | None":
+        """Return None if the daemon offers no shared memory just now. `keeping` says that every batch will be kept."""
         while kept := self._take():
             # The daemon may have restarted since this connection was last used.
             with contextlib.suppress(_errors.DaemonUnavailableError):
-                return _Source(self, kept, request, stop)
+                return _Source(self, kept, request, stop, keeping)
         connection = self._connect()
-        return _Source(self, connection, request, stop) if connection else None
+        return _Source(self, connection, request, stop, keeping) if connection else None
 
     def keep(self, connection: _Connection) -> None:
         self._idle.append(connection)
@@ -129,10 +144,11 @@ def pool_for(address: Address) -> SharedMemory:
 
 
 class _Source:
-    def __init__(self, pool: SharedMemory, connection: _Connection, request: bytes, stop: Stop) -> None:
+    def __init__(self, pool: SharedMemory, connection: _Connection, request: bytes, stop: Stop, keeping: bool) -> None:
         self._pool, self._stop = pool, stop
         self._connection: _Connection | None = connection
         self.figures: Figures[str, float] = {}
+        self._keeping = keeping
         stop.arm(connection.channel.hang_up)
         connection.channel.send(frame(SCAN, _WINDOW + request))
         kind, payload, _ = connection.receive()
@@ -143,7 +159,7 @@ class _Source:
     def read(self) -> pa.RecordBatch | None:
         if (connection := self._connection) is None:
             return None
-        kind, payload, segments = connection.receive()
+        kind, payload, segments = connection.receive(self._keeping)
         if kind == END:
             self._end(connection, payload)
             return None

@@ -49,8 +49,8 @@ class Table:
     def read(
         self, columns: Iterable[str] | None = None, where: str | None = None, *, limit: int | None = None
     ) -> pa.Table:
-        """Return the rows. On a Unix socket they are the daemon's own memory, mapped read-only."""
-        with contextlib.closing(self._scan(columns, where, limit)) as scan:
+        """Return the rows. On a Unix socket they are the daemon's own memory, mapped read-only, if it can spare it."""
+        with contextlib.closing(self._scan(columns, where, limit, keeping=True)) as scan:
             return pa.Table.from_batches(list(scan), scan.schema)
 
     def stream(
@@ -134,12 +134,18 @@ class Table:
         return Table(self._client, self._uri, layout | self._options)
 
     def _scan(
-        self, columns: Iterable[str] | None, where: str | None, limit: int | None, stop: Stop | None = None
+        self,
+        columns: Iterable[str] | None,
+        where: str | None,
+        limit: int | None,
+        stop: Stop | None = None,
+        *,
+        keeping: bool = False,
     ) -> Scan:
         request = self._request(columns, where)
         if limit is not None:
             request["limit"] = operator.index(limit)
-        return self._client._scan(request, stop or Stop())
+        return self._client._scan(request, stop or Stop(), keeping)
 
     def _request(self, columns: Iterable[str] | None = None, where: str | None = None) -> dict[str, object]:
         request: dict[str, object] = {"uri": self._uri, "options": self._options}

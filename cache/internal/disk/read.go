@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"sync/atomic"
 	"time"
+
+	"github.com/cached/cached/internal/mem"
 )
 
 const parallelReads = 16
@@ -134,6 +136,7 @@ func (m *mount) read(id ID, buffers Buffers, advanced func()) (value []byte, err
 		if value, err = buffers.Get(int(h.length)); err != nil {
 			return err
 		}
+		mem.Prefault(value)
 		return readBlocks(file, h.checksum, value)
 	})
 	if err != nil {

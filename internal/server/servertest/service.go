@@ -90,6 +90,9 @@ func (s *Service) Stats() wire.Stats {
 	return wire.Stats{Memory: wire.MemoryStats{BudgetBytes: s.LendLimit, LentBytes: s.Lent.Load()}}
 }
 
+// MayChargeLent implements rows.Service.
+func (*Service) MayChargeLent(int64) bool { return true }
+
 // ChargeLent implements rows.Service.
 func (s *Service) ChargeLent(n int64) (refund func(), ok bool) {
 	if !s.lend(n, &s.Charges) {

@@ -17,6 +17,9 @@ const minSharedBytes = 16 << 10
 
 const noDescriptor = -1
 
+// spareBuffers is how many it takes to keep a scan flowing.
+const spareBuffers = 4
+
 // segment is shared memory that a batch uses, with a hold on it.
 type segment struct {
 	id   int64
@@ -170,6 +173,9 @@ func (s *session) writeSegments(segments []segment) error {
 		var flags int64
 		if segment.buffer != nil {
 			flags |= shmproto.Reusable
+			if !s.server.service.MayChargeLent(spareBuffers * int64(segment.size)) {
+				flags |= shmproto.Scarce
+			}
 		}
 		if segment.fd != noDescriptor {
 			flags |= shmproto.HasDescriptor
