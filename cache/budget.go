@@ -25,6 +25,9 @@ type limits struct {
 	// bufferShare is the part of keepLimit that derived entries leave to clients'
 	// buffers, each of which saves a trip through a socket many times in a scan.
 	bufferShare int64
+	// headroom is what reading ahead leaves to work that has no reservation, such
+	// as copying filtered rows. That would otherwise evict the hot set.
+	headroom int64
 	// Metadata over metadataLimit loses its privilege.
 	metadataLimit int64
 	lendLimit     int64
@@ -38,6 +41,7 @@ func limitsOf(budget int64) limits {
 		workShare:     workShare,
 		keepLimit:     budget - workShare,
 		bufferShare:   min(budget/8, 64<<20),
+		headroom:      min(budget/16, 64<<20),
 		metadataLimit: budget / 4,
 		lendLimit:     budget - 2*workShare,
 		pinLimit:      budget / 2,
@@ -112,7 +116,7 @@ func (a *Account) TryReserve(n int64) *Work {
 	c := a.cache
 	c.mu.Lock()
 	defer c.unlock()
-	free := c.budget - c.used()
+	free := c.budget - c.used() - c.headroom
 	withinShare := c.working+n <= c.workShare && n <= free+c.evictable(expendable)
 	roomy := c.working+n <= c.budget/2 && n <= free
 	if len(c.waiters) > 0 || !withinShare && !roomy {

@@ -13,7 +13,7 @@ import (
 
 // copyLimit returns about the most that one batch copies. It bounds the memory
 // that no reservation covers, and keeps clients' buffers small enough to reuse.
-func copyLimit(budget int64) int64 { return min(max(budget/64, smallFilteredBytes), 8<<20) }
+func copyLimit(budget int64) int64 { return min(max(budget/64, smallWholeBytes), 8<<20) }
 
 // assemble turns finished tasks into batches, in order, until a failure or the
 // limit. Then it stops the reading, and waits for the tasks that have begun.

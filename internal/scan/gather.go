@@ -38,7 +38,7 @@ func (s *stream) smallSize(t *task, count int) int64 {
 		}
 		size += 1 + int64(float64(flat.Size(data))*float64(count)/float64(t.rows.Count))
 	}
-	if size > smallFilteredBytes || t.rows.Keep == nil && !t.rows.Filtered && size > smallWholeBytes {
+	if size > min(smallFilteredBytes, s.copyBytes) || t.rows.Keep == nil && !t.rows.Filtered && size > smallWholeBytes {
 		return 0
 	}
 	return size
