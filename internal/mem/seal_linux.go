@@ -6,23 +6,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// seal writes pieces to a new memfd, seals it and maps it read-only.
+// createMemfd returns an empty memfd that has pages for its first reserve bytes.
+func createMemfd(reserve int64) (fd int, err error) {
+	fd, err = unix.MemfdCreate("cached-chunk", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+	if err == nil && reserve > 0 {
+		_ = unix.Fallocate(fd, 0, 0, reserve) // writing makes any that are missing
+	}
+	return fd, err
+}
+
+// seal writes pieces to a memfd, seals it and maps it read-only.
 //
 // Writing from reused scratch beats decoding into a mapped memfd: the kernel
 // neither zeroes the pages nor takes a fault for each (0.33 against 0.46 CPU
 // seconds a GiB).
-func seal(pieces [][]byte, size int) (fd int, mapped []byte, err error) {
-	fd, err = unix.MemfdCreate("cached-chunk", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
-	if err != nil {
-		return -1, nil, err
-	}
-	if mapped, err = fillAndSeal(fd, pieces, size); err != nil {
-		_ = unix.Close(fd)
-	}
-	return fd, mapped, err
-}
-
-func fillAndSeal(fd int, pieces [][]byte, size int) ([]byte, error) {
+func seal(fd int, pieces [][]byte, size int) ([]byte, error) {
 	if err := unix.Ftruncate(fd, int64(size)); err != nil {
 		return nil, err
 	}

@@ -4,4 +4,6 @@ package mem
 
 import "errors"
 
-func seal([][]byte, int) (int, []byte, error) { return -1, nil, errors.ErrUnsupported }
+func createMemfd(int64) (int, error) { return -1, errors.ErrUnsupported }
+
+func seal(int, [][]byte, int) ([]byte, error) { return nil, errors.ErrUnsupported }

@@ -84,7 +84,7 @@ func (p *Pool) Adopt(buffer []byte) *Segment {
 func (p *Pool) Freeze(pieces [][]byte, share bool) (*Segment, error) {
 	length := JoinedLength(pieces)
 	if share && length >= minSealedSegment {
-		if segment := trySeal(pieces, length); segment != nil {
+		if segment := NewBlank(0).Seal(pieces); segment != nil {
 			return segment, nil
 		}
 	}
@@ -106,19 +106,4 @@ func join(into []byte, pieces [][]byte) []byte {
 		end = start + copy(into[start:], piece)
 	}
 	return into[:end]
-}
-
-// trySeal leaves half of the descriptors to connections and files.
-func trySeal(pieces [][]byte, length int) *Segment {
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
-		return nil
-	}
-	if uint64(sealedSegments.Add(1)) <= min(limit.Cur/2, maxSealedSegments) {
-		if fd, mapped, err := seal(pieces, roundUp(length+Alignment, pageSize)); err == nil {
-			return &Segment{bytes: mapped[:length], fd: fd, id: uint64(lastSegmentID.Add(1))}
-		}
-	}
-	sealedSegments.Add(-1)
-	return nil
 }

@@ -1,6 +1,8 @@
 package rowgroup
 
 import (
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/cached/cached/cache"
 	"github.com/cached/cached/decode"
 	"github.com/cached/cached/internal/cpu"
@@ -33,15 +35,21 @@ func (r *Reader) Divide(account *cache.Account) *format.Division {
 		for _, chunk := range chunks {
 			farthest = max(farthest, r.tierOf(work, chunk.Extent))
 		}
-		fetches = fetches || farthest == inStore && r.object.Remote()
+		remote := farthest == inStore && r.object.Remote()
+		fetches = fetches || remote
 		// Keeping a column would double the time of a filtered read from disk, which
 		// copies its rows anyway. So it rises one tier a read.
 		onlyIfReused := farthest == onDisk && r.plan.Predicate != nil
 		size, _ := decode.Estimate(column, chunks, r.group.Rows)
-		if decode.Resumable(column, chunks) && !r.source.WouldKeep(work, r.wants[i].Want, keptBytes+size, onlyIfReused) {
-			p.passing, passingBytes = append(p.passing, i), passingBytes+size
-		} else {
+		if !decode.Resumable(column, chunks) {
 			keptBytes += size
+		} else if r.source.WouldKeep(work, r.wants[i].Want, keptBytes+size, onlyIfReused) {
+			keptBytes += size
+			if fixed, ok := column.Field.Type.(arrow.FixedWidthDataType); ok && remote {
+				r.wants[i].ExpectedBytes = min(size, r.group.Rows*int64(fixed.Bytes()))
+			}
+		} else {
+			p.passing, passingBytes = append(p.passing, i), passingBytes+size
 		}
 	}
 	partBytes := max(1, min(maxPartBytes, account.Budget()/partsPerBudget))
