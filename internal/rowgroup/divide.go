@@ -12,7 +12,7 @@ import (
 const (
 	// A few parts should fit the processor's last cache, and each should be
 	// worth a client's fixed cost for a batch.
-	maxPartBytes   = 4 << 20
+	maxPartBytes   = 2 << 20
 	partsPerBudget = 64
 	maxPartsAhead  = 8
 	// Parts start on whole words of a bitmap.
