@@ -3,6 +3,7 @@ package cache
 import (
 	"bytes"
 	"context"
+	"errors"
 
 	"github.com/cached/cached/cache/internal/disk"
 	"github.com/cached/cached/store"
@@ -27,12 +28,17 @@ func (a *Account) SaveHint(uri, version string, hint []byte) {
 }
 
 // Hint returns what SaveHint kept, or nil.
-func (c *Cache) Hint(ctx context.Context, uri string) []byte {
-	id := hintID(uri)
+func (a *Account) Hint(ctx context.Context, uri string) []byte {
+	c, id := a.cache, hintID(uri)
 	if c.disk == nil || !c.disk.Has(id) {
 		return nil
 	}
 	hint, err := c.disk.Read(ctx, id, &c.pool)
+	if errors.Is(err, disk.ErrLost) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		a.Begin().count(Metadata, Label{}, Reads{Misses: Misses{DiskFault: 1}})
+	}
 	if err != nil {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package endtoend
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/cached/cached/client"
 	"github.com/cached/cached/internal/slowstore"
+	"github.com/cached/cached/store"
 )
 
 // disguise overwrites a file in place, and leaves its size and mtime as they were.
@@ -97,28 +99,55 @@ func TestAWarmScanWorksWhileItsCheckIsOutButAnswersOnlyAfter(t *testing.T) {
 		"removal":   func(r *rig) { check(os.Remove(r.lake + "/a.parquet")) },
 	}
 	for name, change := range changes {
-		r := newRig(t, 64<<20)
-		uri := r.put("a.parquet", before.content)
-		r.scan(before, uri)
-		r.origin.Reset()
-		gate, outcome := make(chan struct{}), make(chan error)
-		r.origin.SetFault(func(slowstore.Request) slowstore.Fault {
-			<-gate
-			return slowstore.None
-		})
-		go func() {
-			want := map[bool]numbers{false: before, true: after}[name == "overwrite"]
-			_, err := want.read(t.Context(), r.clients[0], requestFor(uri))
-			outcome <- err
-		}()
-		await(t, "the cached columns are read", func() bool { return r.daemon.Engine.Stats().Tiers["decoded"].Hits > 0 })
-		change(r)
-		close(gate)
-		if err := <-outcome; name == "removal" && codeOf(err) != "not_found" || name != "removal" && err != nil {
-			t.Errorf("after %s: %v", name, err)
-		}
-		if heads := r.origin.Counts().Heads; heads != 1 {
-			t.Errorf("after %s the store had %d HEADs", name, heads)
+		for _, restarted := range []bool{false, true} {
+			r := newRig(t, 64<<20, withDisk)
+			uri := r.put("a.parquet", before.content)
+			r.scan(before, uri)
+			if restarted {
+				r.restart()
+			}
+			r.origin.Reset()
+			gate, outcome := make(chan struct{}), make(chan error)
+			r.origin.SetFault(func(slowstore.Request) slowstore.Fault {
+				<-gate
+				return slowstore.None
+			})
+			go func() {
+				want := map[bool]numbers{false: before, true: after}[name == "overwrite"]
+				_, err := want.read(t.Context(), r.clients[0], requestFor(uri))
+				outcome <- err
+			}()
+			await(t, "the cached columns are read", func() bool {
+				decoded := r.daemon.Engine.Stats().Tiers["decoded"]
+				return decoded.Hits > 0 || restarted && decoded.Entries > 0
+			})
+			change(r)
+			close(gate)
+			if err := <-outcome; name == "removal" && codeOf(err) != "not_found" || name != "removal" && err != nil {
+				t.Errorf("after %s: %v", name, err)
+			}
+			if heads := r.origin.Counts().Heads; heads != 1 {
+				t.Errorf("after %s the store had %d HEADs", name, heads)
+			}
 		}
 	}
+}
+
+func TestTheGuessOnDiskFollowsAnOverwrite(t *testing.T) {
+	r, before, after := newRig(t, 64<<20, withDisk), newNumbers(1, 2, 4, 1000), newNumbers(2, 2, 4, 1000)
+	uri := r.put("a.parquet", before.content)
+	r.scan(before, uri)
+	r.restart()
+	r.disguise("a.parquet", after)
+	r.scan(after, uri)
+	r.restart()
+	if hint := r.daemon.Engine.Cache().NewAccount().Hint(t.Context(), uri); !bytes.Contains(hint, []byte(r.versionOf(uri))) {
+		t.Errorf("the guess is %s", hint)
+	}
+}
+
+func (r *rig) versionOf(uri string) string {
+	objects := must(store.New(r.config.Store))
+	defer objects.Close()
+	return must(objects.Stat(r.t.Context(), uri)).Version
 }

@@ -45,6 +45,7 @@ type rig struct {
 	t      testing.TB
 	lake   string
 	origin *slowstore.Server
+	config daemon.Config
 	daemon *daemon.Daemon
 	// clients has one for each transport. The first shares memory.
 	clients []transport
@@ -56,7 +57,7 @@ type transport struct {
 }
 
 // newRig starts servers that end with the test.
-func newRig(t testing.TB, budget int64) *rig {
+func newRig(t testing.TB, budget int64, options ...func(*daemon.Config)) *rig {
 	// The test's own folder can be too long for a socket.
 	folder := must(filepath.EvalSymlinks(must(os.MkdirTemp("", "cached"))))
 	t.Cleanup(func() { check(os.RemoveAll(folder)) })
@@ -70,20 +71,42 @@ func newRig(t testing.TB, budget int64) *rig {
 	// Only a test that stalls the store waits this long. A hedge would upset the counts.
 	config.Store.StallAfter, config.Store.HedgeAfter = 2*time.Second, time.Hour
 	config.Socket, config.HTTP = filepath.Join(folder, "socket"), "127.0.0.1:0"
-	r.daemon = must(daemon.Start(config))
-	t.Cleanup(func() { check(r.daemon.Close()) })
+	for _, option := range options {
+		option(&config)
+	}
+	r.config = config
+	r.start()
+	t.Cleanup(r.stop)
+	return r
+}
 
+func withDisk(config *daemon.Config) {
+	config.DiskDir, config.Disk = filepath.Join(filepath.Dir(config.Socket), ".disk"), 1<<30
+}
+
+func (r *rig) start() {
+	r.daemon = must(daemon.Start(r.config))
 	at := r.daemon.Addresses()
 	r.connect("shared memory", at.Socket)
 	r.connect("a stream on the socket", at.Socket, client.WithStreaming())
 	r.connect("HTTP", at.HTTP)
-	return r
+}
+
+func (r *rig) stop() {
+	for _, connection := range r.clients {
+		check(connection.Close())
+	}
+	r.clients = nil
+	check(r.daemon.Close())
+}
+
+func (r *rig) restart() {
+	r.stop()
+	r.start()
 }
 
 func (r *rig) connect(name, address string, options ...client.Option) {
-	connection := must(client.New(address, options...))
-	r.t.Cleanup(func() { check(connection.Close()) })
-	r.clients = append(r.clients, transport{name, connection})
+	r.clients = append(r.clients, transport{name, must(client.New(address, options...))})
 }
 
 // put writes a file in place, as a careless writer would, and returns its S3 URI.

@@ -166,8 +166,8 @@ func (e *Engine) scan(ctx context.Context, request wire.Request, newArena rows.N
 	e.scans.inFlight.Add(1)
 	began, meter := time.Now(), new(store.Meter)
 	ctx = store.WithMeter(ctx, meter)
-	s, err := e.findings.overlap(ctx, request, func(find table.Finder) (s *stream, err error) {
-		s = newStream(ctx, e.cache.NewAccount(), newArena, began, meter)
+	s, err := e.findings.overlap(ctx, request, func(account *cache.Account, find table.Finder) (s *stream, err error) {
+		s = newStream(ctx, account, newArena, began, meter)
 		s.account.SetIntent(intent)
 		if s.job, err = e.bind(s.ctx, request, s.account, find); err == nil && (request.Partitions != 0 || request.SplitBytes != 0) {
 			err = fault.New(fault.BadRequest, "partitions and split_bytes apply to a plan, not to a scan")

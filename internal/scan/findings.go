@@ -37,14 +37,18 @@ func newFindings(objects *store.Store, entries *cache.Cache) *findings {
 	return &findings{store: objects, cache: entries, last: lru.New[string, store.Found](findingsBytes)}
 }
 
+// A starter starts a scan of the files that find gives. Its stream is never nil.
+type starter func(account *cache.Account, find table.Finder) (*stream, error)
+
 // overlap starts a scan on the files that were found last time, while the
 // store is asked for their versions. On a warm scan that round trip takes
 // longer than filtering does. It returns only once the store has answered, and
-// starts again if anything has changed. The stream is never nil.
-func (f *findings) overlap(ctx context.Context, request wire.Request, start func(table.Finder) (*stream, error)) (*stream, error) {
+// starts again if anything has changed.
+func (f *findings) overlap(ctx context.Context, request wire.Request, start starter) (*stream, error) {
+	account := f.cache.NewAccount()
 	name, err := f.store.Resolve(request.URI)
 	if err != nil || !(store.Object{URI: name}).Remote() || request.Ticket != "" || request.Options["reader"] == "stock" {
-		return start(f.store.Find)
+		return start(account, f.store.Find)
 	}
 	var check future
 	var guess, actual store.Found
@@ -52,7 +56,7 @@ func (f *findings) overlap(ctx context.Context, request wire.Request, start func
 		err := check.wait()
 		return cloneFound(actual), err
 	}
-	s, err := start(func(scanning context.Context, uri string) (store.Found, error) {
+	s, err := start(account, func(scanning context.Context, uri string) (store.Found, error) {
 		// The request goes first, or it would queue for a core behind the scan.
 		sending, sent := context.WithTimeout(ctx, sendPatience)
 		check.run(func() (err error) {
@@ -62,7 +66,7 @@ func (f *findings) overlap(ctx context.Context, request wire.Request, start func
 			}), uri)
 			return err
 		})
-		if guess = f.recall(scanning, name); guess.Objects == nil {
+		if guess = f.recall(scanning, name, account); guess.Objects == nil {
 			return answer(scanning, uri)
 		}
 		<-sending.Done()
@@ -73,7 +77,7 @@ func (f *findings) overlap(ctx context.Context, request wire.Request, start func
 	}
 	if guess.Objects != nil {
 		s.halt()
-		s, err = start(answer)
+		s, err = start(f.cache.NewAccount(), answer)
 	}
 	f.remember(name, actual, s.account)
 	return s, err
@@ -102,14 +106,14 @@ func (f *findings) put(name string, found store.Found) {
 	f.last.Put(name, found, sizeOf(name, found))
 }
 
-func (f *findings) recall(ctx context.Context, name string) store.Found {
+func (f *findings) recall(ctx context.Context, name string, by *cache.Account) store.Found {
 	f.mu.Lock()
 	found, known := f.last.Get(name)
 	f.mu.Unlock()
 	if known {
 		return found
 	}
-	if json.Unmarshal(f.cache.Hint(ctx, name), &found) != nil {
+	if json.Unmarshal(by.Hint(ctx, name), &found) != nil {
 		return store.Found{}
 	}
 	f.put(name, found)

@@ -93,7 +93,7 @@ def test_each_damaged_file_is_a_counted_miss(lake: Path, start_daemon: StartDaem
         damage(path, chance)
     assert http_scan(daemon, uri="s3://lake/t.parquet").equals(table)
     stats = daemon.stats()
-    assert stats["disk"]["damaged"] == stats["reads"]["miss_reasons"]["disk_fault"] == len(files) == 14
+    assert stats["disk"]["damaged"] == stats["reads"]["miss_reasons"]["disk_fault"] == len(files) == 15
 
 
 def occupied(folder: Path) -> int:

@@ -75,6 +75,24 @@ def test_rows_are_mapped_without_descriptors_and_given_back(path: Path) -> None:
 
 
 @linux_only
+def test_a_read_of_more_than_the_budget_copies_from_a_few_buffers(tmp_path: Path) -> None:
+    numbers = pa.chunked_array([pa.array(range(10_000))] * 1000)
+    expected = pa.table({"n": numbers})
+    pq.write_table(expected, tmp_path / "t.parquet", row_group_size=5_000_000)
+    with serve(tmp_path, "--memory=64MiB") as served:
+        table = served.connect().open(tmp_path / "t.parquet", admit=False)
+        before = set(mapped_segments())
+        rows = table.read()
+        assert rows.equals(expected)
+        segments = set(mapped_segments()) - before
+        buffers = [chunk.buffers()[1] for chunk in rows["n"].chunks]
+        mapped = [buffer for buffer in buffers if any(buffer.address in segment for segment in segments)]
+        assert 0 < len(mapped) < len(buffers)
+        # Rows that came through the socket would be slices of its frames.
+        assert not any(buffer.parent for buffer in buffers if buffer.is_mutable)
+
+
+@linux_only
 def test_a_client_for_each_read_adds_no_descriptors(path: Path) -> None:
     with serve(path.parent) as served:
         kept = [served.connect().open(path).read(limit=GROUP_ROWS)]

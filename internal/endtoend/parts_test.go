@@ -1,0 +1,95 @@
+package endtoend
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+
+	"github.com/cached/cached/client"
+)
+
+func TestARowGroupLargerThanTheBudgetIsReadWithinIt(t *testing.T) {
+	const budget = 4 << 20
+	r, file := newRig(t, budget), numbersBelow(16, 1, 2, 1, 600_000, parquet.WithDictionaryDefault(true))
+	request := requestFor(r.put("a.parquet", file.content))
+	for _, through := range r.clients {
+		must(file.read(t.Context(), through, request))
+		r.origin.Reset()
+		must(through.each(t.Context(), request, func(arrow.RecordBatch) {
+			if used := r.daemon.Engine.Stats().Memory.UsedBytes; used > budget {
+				t.Fatalf("over %s the daemon used %d bytes", through.name, used)
+			}
+		}))
+		if gets := r.origin.Counts().Gets; gets > 0 {
+			t.Errorf("over %s the encoded chunks were lost: %d GETs", through.name, gets)
+		}
+	}
+}
+
+// countingFile has the row number in n, and in text "row" but for "odd" at one row.
+func countingFile(rows, odd int) []byte {
+	numbers, texts := array.NewInt64Builder(memory.DefaultAllocator), array.NewStringBuilder(memory.DefaultAllocator)
+	for row := range rows {
+		numbers.Append(int64(row))
+		texts.Append(map[bool]string{false: "row", true: "odd"}[row == odd])
+	}
+	schema := arrow.NewSchema([]arrow.Field{{Name: "n", Type: numbers.Type()}, {Name: "text", Type: texts.Type()}}, nil)
+	return writeParquet(array.NewRecordBatch(schema, []arrow.Array{numbers.NewArray(), texts.NewArray()}, -1), int64(rows),
+		parquet.WithDictionaryDefault(false), parquet.WithStats(false), parquet.WithDataPageSize(4<<10))
+}
+
+func TestAFilterThatFirstPassesInALatePartGetsItsOwnRows(t *testing.T) {
+	r := newRig(t, 1<<20)
+	request := client.Request{URI: r.put("a.parquet", countingFile(40_000, 31_001)), Where: "n BETWEEN 31000 AND 31002", Columns: []string{"text"}}
+	request.Options = map[string]string{"admit": "false"}
+	var got []string
+	must(r.clients[0].each(t.Context(), request, func(batch arrow.RecordBatch) {
+		for row := range int(batch.NumRows()) {
+			got = append(got, string([]byte(batch.Column(0).ValueStr(row))))
+		}
+	}))
+	if !slices.Equal(got, []string{"row", "odd", "row"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestDamageFailsAScanWhetherOrNotItIsReadInParts(t *testing.T) {
+	damaged := bytes.Replace(countingFile(40_000, 20_000), []byte("odd"), []byte("\xff\xff\xff"), 1)
+	for _, budget := range []int64{256 << 10, 64 << 20} {
+		r := newRig(t, budget)
+		uri := r.put("a.parquet", damaged)
+		for want, requests := range map[string][]client.Request{
+			"bad_data": {{}, {Where: "n = 5"}, {Where: "n = 39000"}, {Limit: new(int64(1))}},
+			"":         {{Where: "n < 0"}, {Columns: []string{"n"}}},
+		} {
+			for _, request := range requests {
+				request.URI = uri
+				if _, err := r.clients[0].each(t.Context(), request, ignore); codeOf(err) != want || want == "" && err != nil {
+					t.Errorf("in %d bytes, %+v gave %v", budget, request, err)
+				}
+			}
+		}
+	}
+}
+
+func TestAFilteredReadRaisesAColumnOneTier(t *testing.T) {
+	r, file := newRig(t, 16<<20, withDisk), newNumbers(1, 2, 2, 40_000)
+	request := client.Request{URI: r.put("a.parquet", file.content), Where: "c0 < 1000000000000000000"}
+	want := must(r.clients[0].each(t.Context(), request, ignore)).Rows
+	r.restart()
+	r.origin.Reset()
+	for read, decoded := range []int64{0, 4} {
+		figures := must(r.clients[0].each(t.Context(), request, ignore))
+		if got := r.daemon.Engine.Stats().Tiers["decoded"].Entries; got != decoded || figures.Rows != want {
+			t.Errorf("read %d gave %d of %d rows, and left %d decoded columns", read, figures.Rows, want, got)
+		}
+	}
+	if gets := r.origin.Counts().Gets; gets > 0 {
+		t.Errorf("the store had %d GETs", gets)
+	}
+}
