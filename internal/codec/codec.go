@@ -2,6 +2,7 @@
 package codec
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"errors"
@@ -10,13 +11,13 @@ import (
 	"sync"
 
 	"github.com/andybalholm/brotli"
-	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
 	"github.com/cached/cached/internal/fault"
 	"github.com/cached/cached/internal/recipe"
+	"github.com/cached/cached/internal/undeflate"
 	"github.com/cached/cached/internal/unzstd"
 )
 
@@ -157,8 +158,18 @@ type stream struct {
 	probe [1]byte
 }
 
+type gzipReader struct {
+	undeflate.Gzip
+	buffered *bufio.Reader
+}
+
+func (g *gzipReader) Reset(source io.Reader) error {
+	g.buffered.Reset(source)
+	return g.Gzip.Reset(g.buffered)
+}
+
 var (
-	gzipStreams   = sync.Pool{New: func() any { return &stream{reader: new(gzip.Reader)} }}
+	gzipStreams   = sync.Pool{New: func() any { return &stream{reader: &gzipReader{buffered: bufio.NewReaderSize(nil, 32<<10)}} }}
 	brotliStreams = sync.Pool{New: func() any { return &stream{reader: brotli.NewReader(nil)} }}
 )
 

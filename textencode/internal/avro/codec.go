@@ -9,20 +9,21 @@ import (
 	"hash/crc32"
 	"io"
 
-	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/undeflate"
 	"github.com/cached/cached/textencode/internal/inflate"
 )
 
 // An inflater keeps its buffer and decoders from block to block.
 type inflater struct {
-	codec codec
-	plain bytes.Buffer
-	flate io.ReadCloser
-	zstd  *zstd.Decoder
+	codec    codec
+	plain    bytes.Buffer
+	flate    *undeflate.Reader
+	buffered *bufio.Reader
+	zstd     *zstd.Decoder
 }
 
 type codec func(in *inflater, stored []byte) ([]byte, error)
@@ -70,9 +71,11 @@ func (in *inflater) drain(plain io.Reader, err error) ([]byte, error) {
 
 func (in *inflater) deflate(stored []byte) ([]byte, error) {
 	if in.flate == nil {
-		in.flate = flate.NewReader(bytes.NewReader(nil))
+		in.flate, in.buffered = new(undeflate.Reader), bufio.NewReaderSize(nil, 32<<10)
 	}
-	return in.drain(in.flate, in.flate.(flate.Resetter).Reset(bytes.NewReader(stored), nil))
+	in.buffered.Reset(bytes.NewReader(stored))
+	in.flate.Reset(in.buffered)
+	return in.drain(in.flate, nil)
 }
 
 func (in *inflater) zstandard(stored []byte) (data []byte, err error) {

@@ -10,13 +10,13 @@ import (
 	"path"
 	"strings"
 
-	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
 	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/undeflate"
 )
 
 // A Codec is a compression format. The empty one is none.
@@ -108,8 +108,8 @@ func NewReader(codec Codec, stored io.Reader, size int64) (*Reader, error) {
 	var err error
 	switch codec {
 	case Gzip:
-		m := &members{stored: buffered}
-		r.plain, err = m, m.next()
+		members := new(undeflate.Gzip)
+		r.plain, err = members, members.Reset(buffered)
 	case Zstd:
 		var decoder *zstd.Decoder
 		if decoder, err = zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(MaxWindow)); err == nil {
@@ -161,34 +161,6 @@ func (r *Reader) blame(err error) error {
 func (r *Reader) Close() {
 	if r.close != nil {
 		r.close()
-	}
-}
-
-// members reads gzip members, which zeros may follow, as they do on tape.
-type members struct {
-	stored  *bufio.Reader
-	current gzip.Reader
-}
-
-func (m *members) next() error {
-	err := m.current.Reset(m.stored)
-	m.current.Multistream(false)
-	return cutOff(err)
-}
-
-func (m *members) Read(p []byte) (int, error) {
-	n, err := m.current.Read(p)
-	if err != io.EOF { //nolint:errorlint // The reader's own.
-		return n, err
-	}
-	for {
-		c, err := m.stored.ReadByte()
-		if err != nil {
-			return n, err
-		}
-		if c != 0 {
-			return n, errors.Join(m.stored.UnreadByte(), m.next())
-		}
 	}
 }
 
