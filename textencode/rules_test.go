@@ -270,6 +270,7 @@ func TestJSONLines(t *testing.T) {
 		{text: `[{"a":1},{"a":2}]`, options: options{"on_bad_row": "skip"}, fails: "one object per line"},
 		{text: "{\n \"a\": 1\n}\n", options: options{"on_bad_row": "null"}, fails: "one object per line"},
 		{text: "{\"a\":1}\n{\"a\":1,\"\\u0061\":2}", fails: "line 2&repeated"},
+		{text: "{\"a\":1,\"b\":[2]}\n{\"a\":1,\"b\":[2],\"a\":3}", fails: "line 2&repeated"},
 		{text: "{\"a\":1}\n{\"a\":01}\n5\n{\"a\":2} x\n{\"a\":\"\\q\"}\n{\"a\":3,}\n{\"a\":4}", options: options{"on_bad_row": "null"}, rows: "1;∅;∅;∅;∅;∅;4"},
 		{text: `{"a":"\ud800"}`, fails: "line 1&decoded"},
 		{text: `{"N":"12","x":1,"m":{"1":"2.50"},"s":[1],"d":"2024-01-31"}`, options: options{"schema": "n int, m map<int,decimal(3,2)>, s string, d date, z int"},

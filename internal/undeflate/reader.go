@@ -1,8 +1,8 @@
 // Package undeflate reads DEFLATE (RFC 1951) and gzip streams.
 //
 // A stream cannot be cut up, so one core's speed bounds a whole scan of it. This
-// decoder is about three times as fast as klauspost/compress, which takes its input a
-// byte at a time.
+// decoder is two to four times as fast as klauspost/compress, which takes its input a
+// byte at a time, as BenchmarkGzip shows.
 package undeflate
 
 import (

@@ -2,6 +2,7 @@ package jsonl
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -21,6 +22,18 @@ func keysOf(names []string, declared bool) *keys {
 	return &keys{names, record.NewIndex(names), declared}
 }
 
+// spelled returns the first names in quotes, as far as they are distinct and need no escape.
+func (k *keys) spelled() (quoted []string) {
+	seen := map[string]bool{}
+	for _, name := range k.names {
+		if seen[name] || strings.ContainsAny(name, `"\`) {
+			break
+		}
+		seen[name], quoted = true, append(quoted, `"`+name+`"`)
+	}
+	return quoted
+}
+
 // find tries the expected member first, since most files keep their keys in one order.
 func (k *keys) find(key []byte, expected int) (member int, exact, ok bool) {
 	if expected < len(k.names) && k.names[expected] == string(key) {
@@ -35,8 +48,11 @@ func (k *keys) find(key []byte, expected int) (member int, exact, ok bool) {
 
 // match sets each member's slot to its value's token, and returns the token of a key that is not allowed, or 0.
 func (k *keys) match(t *tape, object int, slots []int) (stray int) {
-	expected := 0
-	for i := object + 1; i < t.after(object); i = t.after(i + 1) {
+	expected, i := 0, object+1
+	for ; object == 0 && expected < t.foreseen; expected, i = expected+1, t.after(i+1) {
+		slots[expected] = i + 1
+	}
+	for ; i < t.after(object); i = t.after(i + 1) {
 		switch member, exact, ok := k.find(t.content(i), expected); {
 		case exact || ok && slots[member] == 0:
 			slots[member], expected = i+1, member+1
@@ -83,6 +99,7 @@ func newNode(into *column.Builder, style record.Style, options *record.Options) 
 
 type parser struct {
 	keys    *keys
+	usual   []string
 	options *record.Options
 }
 
@@ -92,7 +109,8 @@ func NewParser(columns []record.Column, options *record.Options) record.Parser {
 	for i, c := range columns {
 		names[i] = c.Name
 	}
-	return &parser{keysOf(names, options.Schema != nil), options}
+	top := keysOf(names, options.Schema != nil)
+	return &parser{top, top.spelled(), options}
 }
 
 // A run is one Parse, at some row and target.
@@ -106,7 +124,7 @@ type run struct {
 
 // Parse implements record.Parser.
 func (p *parser) Parse(job *record.Job) error {
-	r := &run{job: job, declared: p.options.Schema != nil}
+	r := &run{tape: tape{usual: p.usual}, job: job, declared: p.options.Schema != nil}
 	nodes, slots := make([]*node, len(job.Targets)), make([]int, len(p.keys.names))
 	for i, target := range job.Targets {
 		nodes[i] = newNode(target.Values, target.Style, p.options)

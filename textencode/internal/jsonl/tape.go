@@ -48,11 +48,15 @@ type tape struct {
 	tokens  []token
 	scratch []byte
 	err     error
+	// usual are distinct keys as a line is likely to spell them, with their quotes, in order.
+	// foreseen counts those that this line starts with, which need no other check.
+	usual    []string
+	foreseen int
 }
 
 // read lists the tokens of a line, which record.Slack follows. A blank one has none.
 func (t *tape) read(line []byte) error {
-	t.text, t.tokens, t.err = line, t.tokens[:0], errSyntax
+	t.text, t.tokens, t.err, t.foreseen = line, t.tokens[:0], errSyntax, 0
 	at := t.skipSpace(0)
 	if at == len(line) {
 		return nil
@@ -100,6 +104,10 @@ func (t *tape) value(at, depth int) int {
 	default:
 		end = t.numberEnd(at)
 	}
+	return t.push(found, escaped, at, end)
+}
+
+func (t *tape) push(found kind, escaped bool, at, end int) int {
 	// Filled in place: copying a token that was just put together stalls the processor.
 	t.tokens = append(t.tokens, token{})
 	last := &t.tokens[len(t.tokens)-1]
@@ -201,15 +209,24 @@ func (t *tape) container(start, depth int) int {
 	t.tokens = append(t.tokens, found)
 	var keys sketch
 	at := t.skipSpace(start + 1)
+	asUsual := depth == 0
 	for more := !t.is(at, closer); more; {
 		if found.kind == objectKind {
-			if !t.is(at, '"') {
-				return -1
+			if asUsual && t.hasUsualKey(at) {
+				at = t.push(stringKind, false, at, at+len(t.usual[t.foreseen]))
+				t.foreseen++
+			} else {
+				for key := self + 1; asUsual && key < len(t.tokens); key = t.after(key + 1) {
+					keys.add(t, key)
+				}
+				if asUsual = false; !t.is(at, '"') {
+					return -1
+				}
+				if at = t.value(at, depth); at < 0 {
+					return -1
+				}
+				keys.add(t, len(t.tokens)-1)
 			}
-			if at = t.value(at, depth); at < 0 {
-				return -1
-			}
-			keys.add(t, len(t.tokens)-1)
 			if at = t.skipSpace(at); !t.is(at, ':') {
 				return -1
 			}
@@ -228,6 +245,10 @@ func (t *tape) container(start, depth int) int {
 		return -1
 	}
 	return at + 1
+}
+
+func (t *tape) hasUsualKey(at int) bool {
+	return t.foreseen < len(t.usual) && t.word(at, t.usual[t.foreseen]) >= 0
 }
 
 // A sketch rules out a repeated key in most objects, without comparing any.
