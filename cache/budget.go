@@ -16,6 +16,10 @@ const patience = 100 * time.Millisecond
 // On a busy machine a client that is reading can look stalled for a while.
 const longPatience = time.Second
 
+// lastPatience is the same, for when stalled clients hold all that can be borne.
+// One of them may be the waiting scan's own, reading several streams in turn.
+const lastPatience = 5 * time.Second
+
 // limits divide the budget. The fractions are judgement, not measurement.
 type limits struct {
 	budget int64
@@ -165,8 +169,8 @@ func (c *Cache) makeRoom(n int64) bool {
 	alone := c.working == 0
 	stalled := c.running == 0 && time.Since(c.lastRelease) >= patience
 	modest := c.used()+n-c.evictable(metadata) <= c.budget+c.budget/4
-	bearable := modest || c.working+n <= c.keepLimit || c.working <= n
-	if !cheap && !alone && (!stalled || !bearable) || !modest && c.expectsRelease() {
+	bearable := modest || c.working+n <= c.keepLimit || c.working <= n || !c.expectsRelease(lastPatience)
+	if !cheap && !alone && (!stalled || !bearable) || !modest && c.expectsRelease(longPatience) {
 		return false
 	}
 	c.shrink(n, protected)
@@ -174,9 +178,9 @@ func (c *Cache) makeRoom(n int64) bool {
 }
 
 // expectsRelease reports whether some work finished too lately for its reader to count as stalled.
-func (c *Cache) expectsRelease() bool {
+func (c *Cache) expectsRelease(within time.Duration) bool {
 	for _, finished := range c.unread {
-		if time.Since(finished) < longPatience {
+		if time.Since(finished) < within {
 			return true
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"sync"
 	"testing"
+	"time"
 )
 
 func TestTheBudgetHoldsUnderChurn(t *testing.T) {
@@ -93,6 +94,24 @@ func TestAStalledClientDoesNotStopOtherScans(t *testing.T) {
 	work := r.reserve(r.NewAccount(), 256*kib)
 	defer work.Release()
 	r.load(work, chunks("/t", 1)[0], 200*kib)
+}
+
+func TestNoNumberOfStalledClientsStopsAScanForGood(t *testing.T) {
+	r := newRig(t, Config{Budget: mib})
+	for range 6 {
+		stalled := r.reserve(r.NewAccount(), mib/2)
+		defer stalled.Release()
+		_, err := stalled.Alloc(mib / 2)
+		check(t, err)
+		stalled.Pause(0)
+		r.mu.Lock()
+		r.lastRelease = time.Now().Add(-lastPatience)
+		r.unread[stalled.grant] = r.lastRelease
+		r.mu.Unlock()
+	}
+	if working := r.Stats().Working; working < 3*mib {
+		t.Errorf("six readers hold %d bytes", working)
+	}
 }
 
 func TestAWaitForMemoryCanBeCanceled(t *testing.T) {

@@ -3,6 +3,7 @@ package cache
 // WouldKeep reports whether a derived value of size bytes would be kept if it
 // were put now. With onlyIfReused, spare room is not reason enough. A caller
 // that is told no need not make the value whole, and calls Forgo instead of Load.
+// As a Put would, asking can take protection from entries that the value outdates.
 func (w *Work) WouldKeep(want Want, size int64, onlyIfReused bool) bool {
 	c, e := w.account.cache, w.newEntry(want)
 	c.mu.Lock()

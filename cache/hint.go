@@ -27,6 +27,15 @@ func (a *Account) SaveHint(uri, version string, hint []byte) {
 	c.enqueue(w)
 }
 
+// LacksHint counts a use of the hint for uri, and reports whether there is none, and room for one.
+func (a *Account) LacksHint(uri string) bool {
+	if a.cache.disk == nil || a.intent == Passing || store.Redact(uri) != uri {
+		return false
+	}
+	present, fits := a.cache.disk.Touch(hintID(uri), false, 0)
+	return !present && fits
+}
+
 // Hint returns what SaveHint kept, or nil.
 func (a *Account) Hint(ctx context.Context, uri string) []byte {
 	c, id := a.cache, hintID(uri)
@@ -43,6 +52,5 @@ func (a *Account) Hint(ctx context.Context, uri string) []byte {
 		return nil
 	}
 	defer c.pool.Put(hint)
-	c.disk.Touch(id, false, 0)
 	return bytes.Clone(hint)
 }

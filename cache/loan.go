@@ -40,7 +40,7 @@ func (w *Work) Lend(buffer []byte) (loan *Loan, offset int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if e.loans == 0 {
-		if !c.mayLend(e.size, c.lent+e.size <= c.squeezedLendLimit()) {
+		if !c.mayLend(e.size, c.lent-c.foreign+e.size <= c.squeezedLendLimit()) {
 			return nil, 0
 		}
 		c.lent += e.size

@@ -18,8 +18,9 @@ import (
 // resumable it holds one page and the dictionary; if not, all of the rows.
 type Cursor struct {
 	*job
-	given int
-	whole arrow.Array
+	// given counts rows, and givenBytes the data behind their offsets.
+	given, givenBytes int
+	whole             arrow.Array
 
 	chunk *chunk
 	pages pageWalk
@@ -61,7 +62,9 @@ func NewCursor(column *recipe.Column, chunks []recipe.Chunk, data [][]byte, rows
 		if c.chunk, err = c.open(column.Root.Leaf, nil); err != nil {
 			return nil, err
 		}
-		if !c.chunk.transformed {
+		// What is too large for Column must be refused here too.
+		largest := max(rows*slotBytes(column.Root.Type), int64(c.chunk.literalBytes))
+		if !c.chunk.transformed && largest < mem.MaxAlloc {
 			c.pages = c.chunk.walk()
 			return c, c.turnPage()
 		}
@@ -106,6 +109,12 @@ func (c *Cursor) Next(count int, alloc mem.Allocator) (result arrow.Array, err e
 	decoded, err := finishLeaf(c.column.Root.Type, values, presence.validity(count, alloc), true)
 	if err != nil {
 		return nil, err
+	}
+	if offsets, ok := values.(*offsetsSink); ok {
+		c.givenBytes += len(offsets.out.data.bytes)
+		if err := mem.CheckSize(c.givenBytes); err != nil {
+			return nil, err
+		}
 	}
 	if c.given == c.rows {
 		c.dictionaryScratch.free()

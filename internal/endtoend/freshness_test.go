@@ -146,6 +146,17 @@ func TestTheGuessOnDiskFollowsAnOverwrite(t *testing.T) {
 	}
 }
 
+func TestAGuessThatWasNotWrittenAtFirstIsWrittenLater(t *testing.T) {
+	r, file := newRig(t, 64<<20, withDisk), newNumbers(1, 2, 4, 1000)
+	request := client.Request{URI: r.put("a.parquet", file.content), Options: map[string]string{"admit": "false"}}
+	must(file.read(t.Context(), r.clients[0], request))
+	r.scan(file, request.URI)
+	r.restart()
+	if r.daemon.Engine.Cache().NewAccount().Hint(t.Context(), request.URI) == nil {
+		t.Error("there is no guess on disk")
+	}
+}
+
 func (r *rig) versionOf(uri string) string {
 	objects := must(store.New(r.config.Store))
 	defer objects.Close()

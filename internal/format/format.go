@@ -11,6 +11,7 @@ import (
 
 	"github.com/cached/cached/cache"
 	"github.com/cached/cached/internal/cpu"
+	"github.com/cached/cached/internal/flat"
 	"github.com/cached/cached/internal/source"
 	"github.com/cached/cached/internal/wire"
 	"github.com/cached/cached/predicate"
@@ -144,6 +145,8 @@ type Rows struct {
 	// the output must be set, unless no row passes.
 	Columns []arrow.Array
 	Count   int
+	// Shares has, for each column that is a slice of a longer one, its share of that. Others have 0, or it is nil.
+	Shares []float64
 	// Keep is a bitmap with Kept bits set, or nil if all rows pass.
 	Keep []byte
 	Kept int
@@ -153,6 +156,15 @@ type Rows struct {
 	Pruned bool
 	// Filtered says that the rows which did not pass have been taken out.
 	Filtered bool
+}
+
+// Size estimates the bytes that a column's own rows take.
+func (r *Rows) Size(column int) int64 {
+	size := flat.Size(r.Columns[column].Data())
+	if r.Shares != nil && r.Shares[column] > 0 {
+		return int64(float64(size) * r.Shares[column])
+	}
+	return size
 }
 
 // Passing returns the number of rows that pass.

@@ -31,7 +31,7 @@ type Heap struct{}
 
 // Alloc implements Allocator.
 func (Heap) Alloc(n int) ([]byte, error) {
-	if err := checkSize(n); err != nil {
+	if err := CheckSize(n); err != nil {
 		return nil, err
 	}
 	return alignedBytes(n + Alignment)[:n], nil
@@ -59,7 +59,8 @@ func OffsetIn(whole, part []byte) (int, bool) {
 	return int(offset), true
 }
 
-func checkSize(n int) error {
+// CheckSize refuses a buffer over MaxAlloc.
+func CheckSize(n int) error {
 	if n < 0 || n > MaxAlloc {
 		return fault.New(fault.TooLarge, "a column buffer of %d bytes is over the limit of 2 GiB", n)
 	}

@@ -40,7 +40,7 @@ type region struct {
 
 // Get returns n bytes that are not zeroed, with spare capacity as Allocator promises.
 func (p *Pool) Get(n int) ([]byte, error) {
-	if err := checkSize(n); err != nil {
+	if err := CheckSize(n); err != nil {
 		return nil, err
 	}
 	need := n + Alignment

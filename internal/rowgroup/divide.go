@@ -7,6 +7,7 @@ import (
 	"github.com/cached/cached/decode"
 	"github.com/cached/cached/internal/cpu"
 	"github.com/cached/cached/internal/format"
+	"github.com/cached/cached/internal/recipe"
 )
 
 const (
@@ -17,16 +18,51 @@ const (
 	maxPartsAhead  = 8
 	// Parts start on whole words of a bitmap.
 	partAlignment = 64
+	// Each column of a batch costs about as much as decoding this many bytes.
+	columnOverhead = 32 << 10
+	// Most writers stop a dictionary here, and go on without it.
+	usualDictionaryLimit = 1 << 20
 )
+
+// A sorting says which of the columns that are not cached have to be decoded whole.
+type sorting struct {
+	// passing are the others.
+	passing                  []int
+	passingBytes, wholeBytes int64
+	fetches                  bool
+}
 
 // Divide implements format.Divisible. Only columns that the cache keeps need to
 // be decoded whole: the others would take many times the memory for nothing.
 func (r *Reader) Divide(account *cache.Account) *format.Division {
 	work := account.Begin()
 	defer work.Release()
-	p := &parts{Reader: r}
-	var keptBytes, passingBytes int64
-	fetches := false
+	s := r.sort(work)
+	partBytes := max(1, min(maxPartBytes, account.Budget()/partsPerBudget))
+	// Whole columns are held until the last part is read, which a small saving is not worth.
+	if s.passingBytes <= max(partBytes/4, s.wholeBytes) || r.group.Rows <= 0 {
+		return nil
+	}
+	// What each part does again should add at most half to the work.
+	affordable := s.passingBytes / (2 * r.repeatedBytes(min(columnOverhead, 1+partBytes/16)))
+	count := max(1, min((s.passingBytes+partBytes-1)/partBytes, affordable, format.MaxParts))
+	partBytes = s.passingBytes / count
+	p := &parts{Reader: r, passing: s.passing, step: int((r.group.Rows+count-1)/count+partAlignment-1) &^ (partAlignment - 1)}
+
+	ahead := int64(min(max(2, cpu.Cores()), maxPartsAhead))
+	// Beside the parts that wait, one is being made and one is with the reader.
+	saved := s.passingBytes - min(count, ahead+2)*partBytes
+	if r.indexesPay(work) {
+		saved = min(saved, s.passingBytes/2) // up to half of the rows may be read at once
+	}
+	cost := r.Cost()
+	cost.New -= min(saved, cost.New)
+	return &format.Division{Cost: cost, Ahead: int(ahead) * p.step, PartBytes: partBytes, Fetches: s.fetches, Read: p.read}
+}
+
+// sort also tells the wants of the columns that will be kept what to expect.
+func (r *Reader) sort(work *cache.Work) (s sorting) {
+	var keptBytes int64
 	for i, column := range r.plan.Columns {
 		if column == nil || r.source.Has(r.wants[i].Key) {
 			continue
@@ -36,37 +72,45 @@ func (r *Reader) Divide(account *cache.Account) *format.Division {
 			farthest = max(farthest, r.tierOf(work, chunk.Extent))
 		}
 		remote := farthest == inStore && r.object.Remote()
-		fetches = fetches || remote
+		s.fetches = s.fetches || remote
 		// Keeping a column would double the time of a filtered read from disk, which
 		// copies its rows anyway. So it rises one tier a read.
 		onlyIfReused := farthest == onDisk && r.plan.Predicate != nil
 		size, _ := decode.Estimate(column, chunks, r.group.Rows)
-		if !decode.Resumable(column, chunks) {
-			keptBytes += size
-		} else if r.source.WouldKeep(work, r.wants[i].Want, keptBytes+size, onlyIfReused) {
+		switch {
+		case r.source.WouldKeep(work, r.wants[i].Want, keptBytes+size, onlyIfReused):
 			keptBytes += size
 			if fixed, ok := column.Field.Type.(arrow.FixedWidthDataType); ok && remote {
 				r.wants[i].ExpectedBytes = min(size, r.group.Rows*int64(fixed.Bytes()))
 			}
-		} else {
-			p.passing, passingBytes = append(p.passing, i), passingBytes+size
+		case decode.Resumable(column, chunks):
+			s.passing, s.passingBytes = append(s.passing, i), s.passingBytes+size
+			continue
+		}
+		s.wholeBytes += size
+	}
+	return s
+}
+
+// repeatedBytes estimates the work of a part that has no rows. Most of it goes on
+// reading dictionaries again, and sending them.
+func (r *Reader) repeatedBytes(perColumn int64) (total int64) {
+	for i, column := range r.plan.Columns {
+		if column == nil {
+			continue
+		}
+		total += perColumn
+		for n, chunk := range r.group.Chunks[i] {
+			switch leaf := column.Leaves[n]; {
+			case !chunk.Dictionary:
+			case leaf.Type != nil && leaf.Type.ID() == arrow.DICTIONARY:
+				total += min(chunk.UncompressedBytes, 1<<40)
+			case leaf.Physical == recipe.ByteArray:
+				total += min(chunk.UncompressedBytes, usualDictionaryLimit)
+			default: // which is only copied
+				total += min(chunk.UncompressedBytes, usualDictionaryLimit) / 16
+			}
 		}
 	}
-	partBytes := max(1, min(maxPartBytes, account.Budget()/partsPerBudget))
-	if passingBytes <= partBytes/4 || r.group.Rows <= 0 {
-		return nil
-	}
-	count := min((passingBytes+partBytes-1)/partBytes, format.MaxParts)
-	p.step = int((r.group.Rows+count-1)/count+partAlignment-1) &^ (partAlignment - 1)
-	partBytes = passingBytes / count
-
-	ahead := int64(min(max(2, cpu.Cores()), maxPartsAhead))
-	cost := r.Cost()
-	// Beside the parts that wait, one is being made and one is with the reader.
-	saved := passingBytes - min(count, ahead+2)*partBytes
-	if r.indexesPay(work) {
-		saved = min(saved, passingBytes/2) // up to half of the rows may be read at once
-	}
-	cost.New -= min(saved, cost.New)
-	return &format.Division{Cost: cost, Ahead: int(ahead) * p.step, PartBytes: partBytes, Fetches: fetches, Read: p.read}
+	return total
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/cached/cached/internal/format"
 )
 
-// Merging a larger dictionary costs more than leaving a part as it is.
-const maxShrunkDictionaryBytes = 16 << 10
+// A dictionary, or the data of views, up to this size costs little to take along or merge.
+const smallDataBytes = 16 << 10
 
 // parts reads a row group a run of rows at a time.
 type parts struct {
@@ -90,7 +90,8 @@ func (p *parts) read(ctx context.Context, work *cache.Work, yield func(format.Ro
 }
 
 func (p *parts) rowsFrom(start int) format.Rows {
-	return format.Rows{Columns: make([]arrow.Array, len(p.plan.Columns)), Count: min(p.step, int(p.group.Rows)-start)}
+	width := len(p.plan.Columns)
+	return format.Rows{Columns: make([]arrow.Array, width), Shares: make([]float64, width), Count: min(p.step, int(p.group.Rows)-start)}
 }
 
 // open readies columns to be taken from the row start on. Earlier rows are
@@ -138,13 +139,25 @@ func (p *parts) openCursors(ctx context.Context, columns []int) error {
 // take sets columns of the part that begins at the row start.
 func (p *parts) take(ctx context.Context, held *cache.Work, columns []int, start int, into format.Rows) error {
 	return cpu.Each(ctx, len(columns), func(n int) (err error) {
-		if i := columns[n]; p.cursors[i] != nil {
+		i := columns[n]
+		if p.cursors[i] != nil {
 			into.Columns[i], err = p.cursors[i].Next(into.Count, held)
-		} else {
-			into.Columns[i] = array.NewSlice(p.whole[i], int64(start), int64(start+into.Count))
+			return p.blame(err)
 		}
-		return p.blame(err)
+		slice := array.NewSlice(p.whole[i], int64(start), int64(start+into.Count))
+		if slice.Len() < p.whole[i].Len() && holdsViewData(slice.Data()) {
+			// A slice of views would take all of their data along, in every part.
+			into.Columns[i], err = compact.Concat([]arrow.Array{slice}, held)
+			return err
+		}
+		into.Columns[i], into.Shares[i] = slice, float64(slice.Len())/float64(p.whole[i].Len())
+		return nil
 	})
+}
+
+func holdsViewData(data arrow.ArrayData) bool {
+	_, isView := data.DataType().(arrow.BinaryViewDataType)
+	return isView && flat.Size(data) > int64(data.Buffers()[1].Len())+smallDataBytes || slices.ContainsFunc(data.Children(), holdsViewData)
 }
 
 // isSparse reports whether so few rows pass that copying them now is cheap. The
@@ -152,7 +165,7 @@ func (p *parts) take(ctx context.Context, held *cache.Work, columns []int, start
 func (p *parts) isSparse(rows format.Rows) bool {
 	return rows.Passing() <= rows.Count/8 && !slices.ContainsFunc(p.plan.Output, func(i int) bool {
 		encoded, ok := rows.Columns[i].(*array.Dictionary)
-		return ok && flat.Size(encoded.Data().Dictionary()) > maxShrunkDictionaryBytes
+		return ok && flat.Size(encoded.Data().Dictionary()) > smallDataBytes
 	})
 }
 

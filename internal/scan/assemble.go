@@ -122,7 +122,7 @@ func (s *stream) copiedPerRow(t *task) float64 {
 		if i >= s.DataColumns {
 			size += float64(constantSize(t, i))
 		} else if t.rows.Keep != nil {
-			size += float64(copiedSize(t.rows.Columns[i].Data())) / float64(t.rows.Count)
+			size += float64(copiedSize(&t.rows, i)) / float64(t.rows.Count)
 		}
 	}
 	return size

@@ -12,7 +12,7 @@ import (
 	"github.com/cached/cached/internal/compact"
 	"github.com/cached/cached/internal/cpu"
 	"github.com/cached/cached/internal/fault"
-	"github.com/cached/cached/internal/flat"
+	"github.com/cached/cached/internal/format"
 	"github.com/cached/cached/internal/mem"
 	"github.com/cached/cached/internal/rows"
 )
@@ -86,14 +86,15 @@ func (s *stream) fill(b *batch, alloc mem.Allocator) (err error) {
 }
 
 // copiedSize leaves out the buffers that a filtered array shares with its source.
-func copiedSize(data arrow.ArrayData) int64 {
+func copiedSize(rows *format.Rows, column int) int64 {
+	data := rows.Columns[column].Data()
 	switch t := data.DataType().(type) {
 	case *arrow.DictionaryType:
 		return int64(data.Len()*t.BitWidth()+data.Len()) / 8
 	case arrow.BinaryViewDataType:
 		return int64(data.Len()*arrow.ViewHeaderSizeBytes + data.Len()/8)
 	default:
-		return flat.Size(data)
+		return rows.Size(column)
 	}
 }
 

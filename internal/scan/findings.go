@@ -72,10 +72,13 @@ func (f *findings) overlap(ctx context.Context, request wire.Request, start star
 		<-sending.Done()
 		return cloneFound(guess), nil
 	})
-	if refused := check.done == nil; refused || check.wait() == nil && guess.Objects != nil && sameFound(guess, actual) {
+	if refused := check.done == nil; refused {
 		return s, err
 	}
-	if guess.Objects != nil {
+	switch right := check.wait() == nil && sameFound(guess, actual); {
+	case right && !account.LacksHint(name):
+		return s, err
+	case !right && guess.Objects != nil:
 		s.halt()
 		s, err = start(f.cache.NewAccount(), answer)
 	}

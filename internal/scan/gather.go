@@ -36,7 +36,7 @@ func (s *stream) smallSize(t *task, count int) int64 {
 		if data.DataType().ID() == arrow.DICTIONARY && flat.Size(data.Dictionary()) > smallDictionaryBytes {
 			return 0
 		}
-		size += 1 + int64(float64(flat.Size(data))*float64(count)/float64(t.rows.Count))
+		size += 1 + int64(float64(t.rows.Size(i))*float64(count)/float64(t.rows.Count))
 	}
 	if size > min(smallFilteredBytes, s.copyBytes) || t.rows.Keep == nil && !t.rows.Filtered && size > smallWholeBytes {
 		return 0
