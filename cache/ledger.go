@@ -255,7 +255,7 @@ func (c *Cache) Tables() []TableStats {
 	for name, t := range c.tables {
 		twin := &tableRecord{TableStats: t.TableStats, columns: make(map[string]*columnRecord, len(t.columns)), entries: 1}
 		for name, column := range t.columns {
-			twin.columns[name] = new(*column)
+			twin.columns[name] = &columnRecord{column.ColumnStats, twin}
 		}
 		copied.tables[name], copied.columnCount = twin, copied.columnCount+len(t.columns)
 	}
