@@ -30,7 +30,7 @@ type limits struct {
 	// buffers, each of which saves a trip through a socket many times in a scan.
 	bufferShare int64
 	// headroom is what reading ahead leaves to work that has no reservation, such
-	// as copying filtered rows. That would otherwise evict the hot set.
+	// as copying filtered rows, if that would otherwise evict the hot set.
 	headroom int64
 	// Metadata over metadataLimit loses its privilege.
 	metadataLimit int64
@@ -120,7 +120,7 @@ func (a *Account) TryReserve(n int64) *Work {
 	c := a.cache
 	c.mu.Lock()
 	defer c.unlock()
-	free := c.budget - c.used() - c.headroom
+	free := c.budget - c.used() - max(0, c.headroom-c.classes[settled].evictable)
 	withinShare := c.working+n <= c.workShare && n <= free+c.evictable(expendable)
 	roomy := c.working+n <= c.budget/2 && n <= free
 	if len(c.waiters) > 0 || !withinShare && !roomy {

@@ -140,7 +140,7 @@ func Estimate(column *recipe.Column, chunks []recipe.Chunk, rows int64) (total, 
 			total += 2 * values // levels
 		}
 		if chunk.Codec != recipe.Uncompressed {
-			scratch += stored // some writers put a whole chunk in one page
+			scratch += estimatePages(chunk, stored)
 		}
 		switch layoutOf(leaf.Type) {
 		case offsetsLayout, largeOffsetsLayout:
@@ -154,6 +154,17 @@ func Estimate(column *recipe.Column, chunks []recipe.Chunk, rows int64) (total, 
 		}
 	}
 	return total, scratch
+}
+
+// estimatePages covers a chunk's largest data page and its dictionary.
+func estimatePages(chunk recipe.Chunk, stored int64) int64 {
+	const usualDictionary = 1 << 20
+	// Some writers put a whole chunk in one page.
+	page := 3 * stored / (2 * int64(max(chunk.Pages, 1)))
+	if chunk.Dictionary {
+		page += usualDictionary
+	}
+	return min(stored, page)
 }
 
 // guessedStringBytes stands in for the length of dictionary-encoded strings,

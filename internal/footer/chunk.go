@@ -134,6 +134,7 @@ func (p *parser) encodingStats(list thrift.Field, chunk *Chunk) {
 			}
 		}
 	})
+	chunk.pages = uint16(min(max(pages, 0), math.MaxUint16))
 	if pages == 1 {
 		chunk.Flags |= OnePage
 	}

@@ -82,6 +82,7 @@ type Chunk struct {
 	boundsAt     uint32
 	minLength    uint16
 	maxLength    uint16
+	pages        uint16 // 0 if unknown
 	codec        uint8
 	Flags        Flags
 }
@@ -138,7 +139,7 @@ func (f *File) ForgetStatistics(leaf int) {
 // Recipe returns what the decoder needs to know of a chunk.
 func (f *File) Recipe(c *Chunk) recipe.Chunk {
 	chunk := recipe.Chunk{
-		Extent: c.Extent, Codec: recipe.Codec(c.codec), Values: c.Values,
+		Extent: c.Extent, Codec: recipe.Codec(c.codec), Values: c.Values, Pages: int(c.pages),
 		UncompressedBytes: c.UncompressedBytes, Dictionary: c.Flags.Has(HasDictionary), Transformed: c.Flags.Has(Transformed),
 	}
 	if f.Writer.ShortChunks {

@@ -135,8 +135,10 @@ type Chunk struct {
 	Codec Codec
 	// Values counts level entries, nulls and empty lists included.
 	Values int64
-	// UncompressedBytes is the footer's claim, used for estimates only.
+	// UncompressedBytes and Pages, the number of data pages or 0, are the
+	// footer's claims, used for estimates only.
 	UncompressedBytes int64
+	Pages             int
 	// Dictionary and Transformed say that the footer lists a dictionary encoding,
 	// and a delta or byte-stream-split one. They are used for estimates only.
 	Dictionary, Transformed bool
