@@ -78,7 +78,8 @@ func (c *Cache) idleLimit() int64 {
 	if c.closed {
 		return 0
 	}
-	const slack, most = 32 << 20, 1 << 30
+	const most = 1 << 30
+	slack := min(max(c.budget/64, 8<<20), 32<<20)
 	return min(most, slack+c.budget-c.stored-c.foreign-c.scratch.Load())
 }
 

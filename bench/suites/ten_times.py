@@ -14,8 +14,8 @@ from bench.suites._contenders import Worker, duckdb_on_file
 from bench.suites._queries import q6
 
 FILES = 10
-# Less than one file decodes to, so that both sizes fill it.
-SMALL_BUDGET = "512MiB"
+# Less than one file decodes to, and less than it takes encoded.
+SMALL_BUDGETS = ("512MiB", "128MiB")
 # Peaks are sampled, and the garbage collector moves them a little.
 MEMORY_NOISE = 1.1
 MAX_RUNS = 3
@@ -30,9 +30,11 @@ def run(bench: Bench) -> None:
 
     one, ten = bench.lineitem(), bench.generate(f"lineitem-{FILES}x{bench.rows}", write)
     with bench.store() as store:
-        if bench.wants(work := f"Cold: streaming all columns in {SMALL_BUDGET}"):
-            small, small_peak = stream(bench, store, one, bench.rows)
-            large, large_peak = stream(bench, store, ten, bench.rows * FILES)
+        for memory in SMALL_BUDGETS:
+            if not bench.wants(work := f"Cold: streaming all columns in {memory}"):
+                continue
+            small, small_peak = stream(bench, store, memory, one, bench.rows)
+            large, large_peak = stream(bench, store, memory, ten, bench.rows * FILES)
             record_growth(bench, f"{work}, time", small, large, "s", FILES)
             record_growth(bench, f"{work}, the daemon's peak memory", small_peak, large_peak, "MiB", MEMORY_NOISE)
         if bench.wants(work := "Warm: Q6 in DuckDB"):
@@ -44,12 +46,12 @@ def run(bench: Bench) -> None:
             record_growth(bench, f"{work}, time", medians[0], medians[1], "s", FILES)
 
 
-def stream(bench: Bench, store: SlowStore, table: Path, rows: int) -> tuple[float, float]:
+def stream(bench: Bench, store: SlowStore, memory: str, table: Path, rows: int) -> tuple[float, float]:
     """Return the median seconds and peak MiB."""
     seconds, peaks = [], []
     for _ in range(min(bench.runs, MAX_RUNS)):
         with (
-            Worker(bench, store, memory=SMALL_BUDGET) as worker,
+            Worker(bench, store, memory=memory) as worker,
             usage.peak_footprint(worker.daemon.process.pid) as peak,
         ):
             began = time.perf_counter()
