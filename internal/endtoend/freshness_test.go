@@ -53,10 +53,12 @@ func TestAnOverwriteDuringAFetchNeverMixesVersions(t *testing.T) {
 		request := client.Request{URI: r.put("a.parquet", before.content), Options: map[string]string{"reader": reader}}
 		// One column is cached, so the old version could be mixed with the new.
 		r.scan(before, request.URI, "c0")
-		var once sync.Once
+		// As on S3, no request sees half of the new version.
+		r.put(".next", after.content)
+		overwrite := sync.OnceFunc(func() { check(os.Rename(r.lake+"/.next", r.lake+"/a.parquet")) })
 		r.origin.SetFault(func(get slowstore.Request) slowstore.Fault {
 			if get.Kind == slowstore.Get {
-				once.Do(func() { r.disguise("a.parquet", after) })
+				overwrite()
 			}
 			return slowstore.None
 		})
