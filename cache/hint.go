@@ -11,6 +11,11 @@ import (
 
 func hintID(uri string) disk.ID { return disk.IDOf(uint8(Metadata), 1, uri, "", "hint") }
 
+// mayHint keeps secrets off the disk.
+func (a *Account) mayHint(uri string) bool {
+	return a.cache.disk != nil && a.intent != Passing && store.Redact(uri) == uri
+}
+
 // SaveHint replaces, in the background, what the disk tier holds about uri apart
 // from any version of it. The write may be lost, so a hint can be out of date.
 // version is that of the keys under uri, if there are any.
@@ -18,7 +23,7 @@ func (a *Account) SaveHint(uri, version string, hint []byte) {
 	c := a.cache
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.disk == nil || c.closed || a.intent == Passing || store.Redact(uri) != uri || c.backlog+int64(len(hint)) > c.backlogLimit {
+	if !a.mayHint(uri) || c.closed || c.backlog+int64(len(hint)) > c.backlogLimit {
 		return
 	}
 	w := &write{held: int64(len(hint))}
@@ -29,7 +34,7 @@ func (a *Account) SaveHint(uri, version string, hint []byte) {
 
 // LacksHint counts a use of the hint for uri, and reports whether there is none, and room for one.
 func (a *Account) LacksHint(uri string) bool {
-	if a.cache.disk == nil || a.intent == Passing || store.Redact(uri) != uri {
+	if !a.mayHint(uri) {
 		return false
 	}
 	present, fits := a.cache.disk.Touch(hintID(uri), false, 0)

@@ -154,9 +154,6 @@ func (c *chunk) read(levels levelReader, values sink, alloc mem.Allocator) error
 	scratch := buffer{alloc: alloc}
 	defer scratch.free()
 	return c.eachPage(func(p page) error {
-		if err := p.verify(); err != nil {
-			return err
-		}
 		body, err := p.decompress(values, &scratch)
 		if err != nil {
 			return err
@@ -172,8 +169,11 @@ func (c *chunk) read(levels levelReader, values sink, alloc mem.Allocator) error
 	})
 }
 
-// decompress returns the page's body, which is valid until the next page's.
+// decompress checks any checksum, and returns the page's body, which is valid until the next page's.
 func (p *page) decompress(values sink, scratch *buffer) ([]byte, error) {
+	if err := p.verify(); err != nil {
+		return nil, err
+	}
 	if p.codec == recipe.Uncompressed {
 		return p.body, nil
 	}

@@ -155,9 +155,6 @@ func (c *Cursor) turnPage() error {
 }
 
 func (c *Cursor) load(p page) (err error) {
-	if err := p.verify(); err != nil {
-		return err
-	}
 	if p.kind == dictionaryPage {
 		c.dictionaryAt, c.entries = p.offset, p.values
 		c.dictionary, err = p.decompress(nil, &c.dictionaryScratch)

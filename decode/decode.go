@@ -158,11 +158,10 @@ func Estimate(column *recipe.Column, chunks []recipe.Chunk, rows int64) (total, 
 
 // estimatePages covers a chunk's largest data page and its dictionary.
 func estimatePages(chunk recipe.Chunk, stored int64) int64 {
-	const usualDictionary = 1 << 20
 	// Some writers put a whole chunk in one page.
 	page := 3 * stored / (2 * int64(max(chunk.Pages, 1)))
 	if chunk.Dictionary {
-		page += usualDictionary
+		page += recipe.UsualDictionaryBytes
 	}
 	return min(stored, page)
 }

@@ -43,7 +43,7 @@ func (p *pruner) chooseIndexes(group *footer.Group, dataBytes int64) (wanted, []
 	}
 	for _, l := range p.tested {
 		chunk := &group.Chunks[l.stored.Leaf]
-		informative := !chunk.Flags.Has(footer.OnePage) && chunk.Nulls != chunk.Values && l.ordered(p.file)
+		informative := chunk.Pages != 1 && chunk.Nulls != chunk.Values && l.ordered(p.file)
 		if informative && take(chunk.Index(footer.ColumnIndex), chunk.Index(footer.OffsetIndex)) {
 			chosen.paged = append(chosen.paged, l)
 		}

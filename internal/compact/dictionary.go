@@ -5,7 +5,14 @@ import (
 
 	"github.com/cached/cached/internal/arraydata"
 	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/flat"
 )
+
+// HasLargeDictionary reports whether Concat or Copy would spend more on merging
+// data's dictionary than a smaller or joined batch saves.
+func HasLargeDictionary(data arrow.ArrayData) bool {
+	return data.DataType().ID() == arrow.DICTIONARY && flat.Size(data.Dictionary()) > 16<<10
+}
 
 func (c copier) fillDictionary(r *result, pieces []piece) error {
 	if c.share {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"runtime/debug"
@@ -86,4 +87,12 @@ func Recover(err *error) {
 		slog.Error("recovered from a panic", "cause", cause, "stack", string(debug.Stack()))
 		*err = New(Internal, "internal error: %v", cause)
 	}
+}
+
+// CutOff is for reads at which the end of a stream is not a clean one.
+func CutOff(err error) error {
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
 }

@@ -134,10 +134,7 @@ func (p *parser) encodingStats(list thrift.Field, chunk *Chunk) {
 			}
 		}
 	})
-	chunk.pages = uint16(min(max(pages, 0), math.MaxUint16))
-	if pages == 1 {
-		chunk.Flags |= OnePage
-	}
+	chunk.Pages = uint16(min(max(pages, 0), math.MaxUint16))
 	if pages > dictionaryPages {
 		chunk.Flags &^= AllDictionary
 	} else if pages > 0 {

@@ -82,7 +82,7 @@ type Chunk struct {
 	boundsAt     uint32
 	minLength    uint16
 	maxLength    uint16
-	pages        uint16 // 0 if unknown
+	Pages        uint16 // of data; 0 if unknown
 	codec        uint8
 	Flags        Flags
 }
@@ -98,7 +98,6 @@ const (
 	NoNaN               // nan_count is 0
 	HasDictionary       // some page is dictionary-encoded
 	AllDictionary       // every data page is, as far as the footer shows
-	OnePage             // known to have a single data page
 	Transformed         // some page has a delta or byte-stream-split encoding
 )
 
@@ -139,7 +138,7 @@ func (f *File) ForgetStatistics(leaf int) {
 // Recipe returns what the decoder needs to know of a chunk.
 func (f *File) Recipe(c *Chunk) recipe.Chunk {
 	chunk := recipe.Chunk{
-		Extent: c.Extent, Codec: recipe.Codec(c.codec), Values: c.Values, Pages: int(c.pages),
+		Extent: c.Extent, Codec: recipe.Codec(c.codec), Values: c.Values, Pages: int(c.Pages),
 		UncompressedBytes: c.UncompressedBytes, Dictionary: c.Flags.Has(HasDictionary), Transformed: c.Flags.Has(Transformed),
 	}
 	if f.Writer.ShortChunks {

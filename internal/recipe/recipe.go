@@ -144,5 +144,8 @@ type Chunk struct {
 	Dictionary, Transformed bool
 }
 
+// UsualDictionaryBytes is where most writers stop a dictionary, and go on without it.
+const UsualDictionaryBytes = 1 << 20
+
 // ShortChunkPadding is more than any dictionary page header takes.
 const ShortChunkPadding = 100

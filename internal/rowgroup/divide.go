@@ -20,8 +20,6 @@ const (
 	partAlignment = 64
 	// Each column of a batch costs about as much as decoding this many bytes.
 	columnOverhead = 32 << 10
-	// Most writers stop a dictionary here, and go on without it.
-	usualDictionaryLimit = 1 << 20
 )
 
 // A sorting says which of the columns that are not cached have to be decoded whole.
@@ -106,9 +104,9 @@ func (r *Reader) repeatedBytes(perColumn int64) (total int64) {
 			case leaf.Type != nil && leaf.Type.ID() == arrow.DICTIONARY:
 				total += min(chunk.UncompressedBytes, 1<<40)
 			case leaf.Physical == recipe.ByteArray:
-				total += min(chunk.UncompressedBytes, usualDictionaryLimit)
+				total += min(chunk.UncompressedBytes, recipe.UsualDictionaryBytes)
 			default: // which is only copied
-				total += min(chunk.UncompressedBytes, usualDictionaryLimit) / 16
+				total += min(chunk.UncompressedBytes, recipe.UsualDictionaryBytes) / 16
 			}
 		}
 	}

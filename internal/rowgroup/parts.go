@@ -15,7 +15,7 @@ import (
 	"github.com/cached/cached/internal/format"
 )
 
-// A dictionary, or the data of views, up to this size costs little to take along or merge.
+// The data of views, up to this size, costs little to take along.
 const smallDataBytes = 16 << 10
 
 // parts reads a row group a run of rows at a time.
@@ -164,8 +164,7 @@ func holdsViewData(data arrow.ArrayData) bool {
 // part's buffers can then be used again without waiting for the reader.
 func (p *parts) isSparse(rows format.Rows) bool {
 	return rows.Passing() <= rows.Count/8 && !slices.ContainsFunc(p.plan.Output, func(i int) bool {
-		encoded, ok := rows.Columns[i].(*array.Dictionary)
-		return ok && flat.Size(encoded.Data().Dictionary()) > smallDataBytes
+		return compact.HasLargeDictionary(rows.Columns[i].Data())
 	})
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/cached/cached/internal/compact"
 	"github.com/cached/cached/internal/cpu"
-	"github.com/cached/cached/internal/flat"
 	"github.com/cached/cached/internal/mem"
 )
 
@@ -17,8 +16,6 @@ import (
 const (
 	smallFilteredBytes = 1 << 20
 	smallWholeBytes    = 64 << 10
-	// Larger dictionaries cost more to merge than the batches would save.
-	smallDictionaryBytes = 16 << 10
 	// maxRun leaves the window room for the units that follow.
 	maxRun = maxUnits / 2
 )
@@ -32,8 +29,7 @@ func (s *stream) smallSize(t *task, count int) int64 {
 			size += constantSize(t, i) * int64(count)
 			continue
 		}
-		data := t.rows.Columns[i].Data()
-		if data.DataType().ID() == arrow.DICTIONARY && flat.Size(data.Dictionary()) > smallDictionaryBytes {
+		if compact.HasLargeDictionary(t.rows.Columns[i].Data()) {
 			return 0
 		}
 		size += 1 + int64(float64(t.rows.Size(i))*float64(count)/float64(t.rows.Count))

@@ -7,6 +7,8 @@ import (
 	"io"
 
 	"github.com/klauspost/compress/gzip"
+
+	"github.com/cached/cached/internal/fault"
 )
 
 // Gzip reads one or more gzip members, which zeros may follow, as they do on tape.
@@ -22,7 +24,7 @@ type Gzip struct {
 // Reset reads the first header. source must buffer at least 1 KiB.
 func (g *Gzip) Reset(source *bufio.Reader) error {
 	g.member.Reset(source)
-	g.checksum, g.size, g.err = 0, 0, cutOff(g.headers.Reset(source))
+	g.checksum, g.size, g.err = 0, 0, fault.CutOff(g.headers.Reset(source))
 	return g.err
 }
 
@@ -40,7 +42,7 @@ func (g *Gzip) Read(p []byte) (n int, err error) {
 func (g *Gzip) nextMember(source *bufio.Reader) error {
 	var trailer [8]byte
 	if _, err := io.ReadFull(source, trailer[:]); err != nil {
-		return cutOff(err)
+		return fault.CutOff(err)
 	}
 	if le.Uint32(trailer[:]) != g.checksum || le.Uint32(trailer[4:]) != g.size {
 		return gzip.ErrChecksum

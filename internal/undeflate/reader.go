@@ -10,6 +10,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+
+	"github.com/cached/cached/internal/fault"
 )
 
 const (
@@ -78,7 +80,7 @@ func (r *Reader) advance() error {
 		if r.end, r.stored = r.end+n, r.stored-n; r.stored == 0 && errors.Is(err, io.EOF) {
 			return nil
 		}
-		return cutOff(err)
+		return fault.CutOff(err)
 	case r.codes == nil && r.last:
 		_, _ = r.source.Discard(int(r.used+7) / 8) // it has been peeked at
 		return io.EOF
@@ -112,13 +114,5 @@ func (r *Reader) advance() error {
 	}
 	_, _ = r.source.Discard(int(after / 8)) // they have been peeked at
 	r.used = after % 8
-	return err
-}
-
-// cutOff is for where the end of the source is not a clean one.
-func cutOff(err error) error {
-	if errors.Is(err, io.EOF) {
-		return io.ErrUnexpectedEOF
-	}
 	return err
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/klauspost/compress/snappy"
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/cached/cached/internal/fault"
 )
 
 // maxChunk is far above Hadoop's buffer of 256 KiB.
@@ -30,7 +32,7 @@ func (h *hadoopBlocks) Read(p []byte) (n int, err error) {
 		if h.owed == 0 {
 			h.owed, err = h.length()
 		} else {
-			err = cutOff(h.inflateChunk())
+			err = fault.CutOff(h.inflateChunk())
 		}
 		if err != nil {
 			return 0, err

@@ -176,19 +176,11 @@ func (z *zlibStreams) Read(p []byte) (n int, err error) {
 			return 0, err
 		}
 		if z.current, err = zlib.NewReader(z.stored); err != nil {
-			return 0, cutOff(err)
+			return 0, fault.CutOff(err)
 		}
 	}
 	if n, err = z.current.Read(p); err == io.EOF { //nolint:errorlint // The reader's own.
 		z.current, err = nil, nil
 	}
 	return n, err
-}
-
-// cutOff is for where the end of the stream is not a clean one.
-func cutOff(err error) error {
-	if errors.Is(err, io.EOF) {
-		return io.ErrUnexpectedEOF
-	}
-	return err
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/ulikunitz/xz"
 	"github.com/ulikunitz/xz/lzma"
+
+	"github.com/cached/cached/internal/fault"
 )
 
 var errWindow = errors.New("the dictionary is over the limit of 128 MiB")
@@ -43,12 +45,12 @@ func (g *xzGuard) Read(p []byte) (n int, err error) {
 	}
 	n, err = g.stored.Read(p[:min(len(p), g.pass)])
 	g.pass -= n
-	return n, cutOff(err)
+	return n, fault.CutOff(err)
 }
 
 func (g *xzGuard) peek(n int) ([]byte, error) {
 	head, err := g.stored.Peek(n)
-	return head, cutOff(err)
+	return head, fault.CutOff(err)
 }
 
 func (g *xzGuard) stream() (int, error) {
