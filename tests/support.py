@@ -2,7 +2,8 @@
 
 import contextlib
 import subprocess
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Protocol
 
@@ -17,6 +18,13 @@ CONFORMANCE = ROOT.parent / "shared" / "conformance"
 
 class StartDaemon(Protocol):
     def __call__(self, *flags: str) -> Daemon: ...
+
+
+def eventually(holds: Callable[[], object]) -> None:
+    deadline = time.monotonic() + WAIT_SECONDS
+    while not holds():
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.01)
 
 
 def cached(*arguments: str | Path, env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[bytes]:

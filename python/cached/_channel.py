@@ -114,8 +114,9 @@ def _pause() -> None:
     """Hold back releases during a fork: the child may go on reading what the parent lets go."""
     _forking.acquire()
     for channel in list(_channels):
-        channel._sending.acquire()
-        _paused.append(channel)
+        if not channel.closed:  # Ctrl-C may have left a closed one's lock held.
+            channel._sending.acquire()
+            _paused.append(channel)
 
 
 def _resume_in_parent() -> None:

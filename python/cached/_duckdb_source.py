@@ -1,7 +1,8 @@
 """The source that DuckDB 2 scans. It offers each filter, and applies those that are declined itself."""
 
-import concurrent.futures
+import contextlib
 import datetime
+import queue
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
@@ -30,7 +31,8 @@ class Source(ArrowScanSource):
         self._rows: int | None = None
         estimating = in_background(lambda: self._estimate(table))
         self._bound = BoundTable(table)
-        concurrent.futures.wait([estimating], _ESTIMATE_SECONDS)
+        with contextlib.suppress(queue.Empty):
+            estimating.get(timeout=_ESTIMATE_SECONDS)
 
     def _estimate(self, table: Table) -> None:
         self._rows = table._client._call("estimate", table._request())["rows"]

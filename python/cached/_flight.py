@@ -44,9 +44,12 @@ class Flight:
         return reply
 
     def scan(self, request: bytes, stop: Stop) -> "_Source":
-        source = self._begin(lambda client: _Source(self, client, client.do_get(flight.Ticket(request), self._options)))
-        stop.arm(source.close)
-        return source
+        def start(client: flight.FlightClient) -> _Source:
+            source = _Source(self, client, client.do_get(flight.Ticket(request), self._options))
+            stop.arm(source.close)  # Here, since the caller may have been interrupted meanwhile.
+            return source
+
+        return self._begin(start)
 
     def _begin(self, call: Callable[[flight.FlightClient], T]) -> T:
         if self._client is not None:
@@ -102,7 +105,9 @@ class _Source:
                 raise _errors.cut_short("the stream has no closing message") from None
             if figures is None:
                 return batch
-            self._reader.read_all()
+            # Not `read_all`, which answers a cancel by raising KeyboardInterrupt in the main thread.
+            for _ in self._reader:
+                pass
         self.figures = json.loads(figures.to_pybytes())
         return None
 

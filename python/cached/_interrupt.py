@@ -1,16 +1,20 @@
-"""Ctrl-C for scans that wait where Python cannot raise KeyboardInterrupt: in an engine's thread, or inside gRPC."""
+"""Ctrl-C for scans that wait where Python cannot raise KeyboardInterrupt: in an engine's thread, or inside gRPC.
 
+Threads, futures and semaphores from `threading` are avoided, since Ctrl-C inside one can leave its lock held.
+"""
+
+import _thread
 import contextlib
 import queue
 import threading
 from collections.abc import Callable, Generator
-from concurrent.futures import Future
 from typing import TypeVar
 
 from cached._errors import CanceledError
 
 T = TypeVar("T")
 _PULSE_SECONDS = 0.1
+_ITEMS_AHEAD = 2
 
 
 class Stop:
@@ -35,23 +39,35 @@ class Stop:
             if self._break_off:
                 self._break_off()
 
+    def __enter__(self) -> "Stop":
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        """Ctrl-C can come between any two steps, and a shell keeps its traceback, with the half-made scan in it."""
+        if failure:
+            self.request()
+
 
 def interruptibly(call: Callable[[], T]) -> T:
     """Make a call that ignores signals, leaving the main thread free to take one."""
-    return in_background(call).result() if threading.current_thread() is threading.main_thread() else call()
+    if threading.get_ident() != threading.main_thread().ident:
+        return call()
+    if isinstance(outcome := in_background(call).get(), BaseException):
+        raise outcome
+    return outcome[0]
 
 
-def in_background(call: Callable[[], T]) -> Future[T]:
-    """Unlike an executor's thread, this one does not hold up the process's exit."""
-    outcome: Future[T] = Future()
+def in_background(call: Callable[[], T]) -> queue.SimpleQueue[tuple[T] | BaseException]:
+    """Return where the outcome will arrive. The thread does not hold up the process's exit."""
+    outcome: queue.SimpleQueue[tuple[T] | BaseException] = queue.SimpleQueue()
 
     def run() -> None:
         try:
-            outcome.set_result(call())
+            outcome.put((call(),))
         except BaseException as failure:
-            outcome.set_exception(failure)
+            outcome.put(failure)
 
-    threading.Thread(target=run, daemon=True).start()
+    _thread.start_new_thread(run, ())
     return outcome
 
 
@@ -59,18 +75,20 @@ def with_pulse(start: Callable[[Stop], Generator[T, None, None]], pulse: Callabl
     """Yield a scan's items, and a pulse whenever one is slow to come: engines notice Ctrl-C only between items."""
     stop = Stop()
     ready: queue.SimpleQueue[tuple[T] | BaseException] = queue.SimpleQueue()
-    room = threading.Semaphore(2)
+    room: queue.SimpleQueue[bool] = queue.SimpleQueue()
+    for _ in range(_ITEMS_AHEAD):
+        room.put(True)
 
     def pump() -> None:
         try:
             with contextlib.closing(start(stop)) as items:
-                while room.acquire() and not stop.requested:
+                while room.get() and not stop.requested:
                     ready.put((next(items),))
         except BaseException as end:
             ready.put(end)
 
-    threading.Thread(target=pump, daemon=True).start()
     try:
+        _thread.start_new_thread(pump, ())
         while True:
             try:
                 arrival = ready.get(timeout=_PULSE_SECONDS)
@@ -81,8 +99,8 @@ def with_pulse(start: Callable[[Stop], Generator[T, None, None]], pulse: Callabl
                 return
             if isinstance(arrival, BaseException):
                 raise arrival
-            room.release()
+            room.put(True)
             yield arrival[0]
     finally:
         stop.request()
-        room.release()
+        room.put(False)

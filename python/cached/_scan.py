@@ -58,6 +58,9 @@ class Scan(Iterator[pa.RecordBatch]):
                 _errors.warn(f"bad rows that {fate}: {figures[figure]}")
         raise StopIteration
 
+    def as_reader(self) -> pa.RecordBatchReader:
+        return pa.RecordBatchReader.from_batches(self.schema, self)
+
     def close(self) -> None:
         if self._source is not None and self._process == os.getpid():
             self._stop(_errors.CanceledError("the scan was closed"))

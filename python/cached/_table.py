@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import operator
 from collections.abc import Iterable, Mapping
@@ -50,15 +49,16 @@ class Table:
         self, columns: Iterable[str] | None = None, where: str | None = None, *, limit: int | None = None
     ) -> pa.Table:
         """Return the rows. On a Unix socket they are the daemon's own memory, mapped read-only, if it can spare it."""
-        with contextlib.closing(self._scan(columns, where, limit, keeping=True)) as scan:
+        with Stop() as stop:
+            scan = self._scan(columns, where, limit, stop, keeping=True)
             return pa.Table.from_batches(list(scan), scan.schema)
 
     def stream(
         self, columns: Iterable[str] | None = None, where: str | None = None, *, limit: int | None = None
     ) -> pa.RecordBatchReader:
         """Return the rows a batch at a time. Dropping the reader stops the scan."""
-        scan = self._scan(columns, where, limit)
-        return pa.RecordBatchReader.from_batches(scan.schema, scan)
+        with Stop() as stop:
+            return self._scan(columns, where, limit, stop).as_reader()
 
     def duckdb(self, connection: duckdb.DuckDBPyConnection | None = None) -> duckdb.DuckDBPyRelation:
         """Return a relation on `connection`, or on DuckDB's default one. Columns and filters are pushed down."""
@@ -138,14 +138,14 @@ class Table:
         columns: Iterable[str] | None,
         where: str | None,
         limit: int | None,
-        stop: Stop | None = None,
+        stop: Stop,
         *,
         keeping: bool = False,
     ) -> Scan:
         request = self._request(columns, where)
         if limit is not None:
             request["limit"] = operator.index(limit)
-        return self._client._scan(request, stop or Stop(), keeping)
+        return self._client._scan(request, stop, keeping)
 
     def _request(self, columns: Iterable[str] | None = None, where: str | None = None) -> dict[str, object]:
         request: dict[str, object] = {"uri": self._uri, "options": self._options}

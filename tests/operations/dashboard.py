@@ -10,8 +10,8 @@ import pytest
 from playwright.sync_api import Page, expect, sync_playwright
 
 from bench.harness.servers import WAIT_SECONDS, SlowStore
-from tests.operations.tools import await_writes, control, eventually, kill, stats_url, write_table
-from tests.support import StartDaemon, http_scan, read_stream
+from tests.operations.tools import await_writes, control, kill, stats_url, write_table
+from tests.support import StartDaemon, eventually, http_scan, read_stream
 
 TABLE = "s3://lake/t.parquet"
 

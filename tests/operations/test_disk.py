@@ -16,8 +16,8 @@ import pytest
 
 from bench.harness import servers
 from bench.harness.servers import Daemon, SlowStore
-from tests.operations.tools import MIB, await_writes, control, entry_files, eventually, kill, write_table
-from tests.support import StartDaemon, cached, http_scan
+from tests.operations.tools import MIB, await_writes, control, entry_files, kill, write_table
+from tests.support import StartDaemon, cached, eventually, http_scan
 
 # `make test-crashes` raises this.
 ROUNDS = int(os.environ.get("CRASH_ROUNDS", "6"))

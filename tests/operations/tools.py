@@ -2,8 +2,6 @@
 
 import json
 import re
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bench.harness.servers import WAIT_SECONDS, Daemon
-from tests.support import cached
+from bench.harness.servers import Daemon
+from tests.support import cached, eventually
 
 MIB = 1 << 20
 GROUP_ROWS = 16_384
@@ -25,13 +23,6 @@ def write_table(path: Path, groups: int = 4, seed: int = 0) -> pa.Table:
     path.parent.mkdir(parents=True, exist_ok=True)
     pq.write_table(table, path, row_group_size=GROUP_ROWS, use_dictionary=False, compression="none")
     return table
-
-
-def eventually(holds: Callable[[], object]) -> None:
-    deadline = time.monotonic() + WAIT_SECONDS
-    while not holds():
-        assert time.monotonic() < deadline, "it never came true"
-        time.sleep(0.01)
 
 
 def await_writes(daemon: Daemon) -> None:

@@ -7,7 +7,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -23,6 +22,7 @@ from bench.harness import servers
 from bench.harness.processes import running
 from cached._scan import Scan
 from tests.python_client.conftest import TRANSPORTS, python, serve
+from tests.support import eventually
 
 GROUPS, GROUP_ROWS = 60, 50_000
 ROWS = GROUPS * GROUP_ROWS
@@ -40,13 +40,6 @@ def path(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 def holds(rows: pa.Table, first: int = 0, step: int = 1) -> bool:
     return bool(np.array_equal(rows["n"].to_numpy(), np.arange(first, ROWS, step)))
-
-
-def eventually(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + servers.WAIT_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def mapped_segments() -> list[range]:
