@@ -21,6 +21,11 @@ def proportional_bytes(pid: int) -> int:
     return _kibibytes(Path(f"/proc/{pid}/smaps_rollup"), "Pss") << 10
 
 
+def proportional_data_bytes(pid: int) -> int:
+    """Return PSS without mapped files, whose share of a library moves as unrelated processes come and go."""
+    return sum(_kibibytes(Path(f"/proc/{pid}/smaps_rollup"), kind) for kind in ("Pss_Anon", "Pss_Shmem")) << 10
+
+
 def footprint_bytes(pid: int) -> int:
     """Return a process's private memory plus the pages of its memfds, whether or not it maps them."""
     segments = {}

@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from bench.harness import servers, usage
 from bench.harness.bench import Bench
@@ -26,7 +26,9 @@ for line in sys.stdin:
 """
 
 
-def memory_as_workers_join(daemon: servers.Daemon, uri: str, rows: int) -> Iterator[tuple[int, int]]:
+def memory_as_workers_join(
+    daemon: servers.Daemon, uri: str, rows: int, measure: Callable[[int], int] = usage.proportional_bytes
+) -> Iterator[tuple[int, int]]:
     """Yield the bytes in use by all, before and after each of the workers reads the table."""
     processes, checksums = [daemon.process.pid], set()
     env = isolated_environment({"PYTHONPATH": str(ROOT / "python")})
@@ -34,12 +36,12 @@ def memory_as_workers_join(daemon: servers.Daemon, uri: str, rows: int) -> Itera
         for _ in range(WORKERS):
             joined = workers.enter_context(worker([sys.executable, "-c", _WORKER, daemon.address, uri], env=env))
             processes.append(joined.ask(limit=0)["pid"])
-            before = sum(map(usage.proportional_bytes, processes))
+            before = sum(map(measure, processes))
             held = joined.ask(limit=None)
             checksums.add(held["checksum"])
             if held["rows"] != rows or len(checksums) > 1:
                 raise AnswersDiffer(f"worker {len(processes) - 1} holds other rows: {held}")
-            yield before, sum(map(usage.proportional_bytes, processes))
+            yield before, sum(map(measure, processes))
 
 
 def run(bench: Bench) -> None:

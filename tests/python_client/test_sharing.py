@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from bench.harness.processes import TOOL
+from bench.harness.usage import proportional_data_bytes
 from bench.suites.sharing import memory_as_workers_join
 from tests.python_client.conftest import Served
 
@@ -17,6 +18,7 @@ DECODED_BYTES = 160 * ROWS
 def test_seven_more_workers_add_no_copy(served: Served) -> None:
     path = served.folder / "lineitem.parquet"
     subprocess.run([TOOL, "generate", path, f"--rows={ROWS}"], check=True)
-    first, *others = (after - before for before, after in memory_as_workers_join(served.daemon, str(path), ROWS))
+    steps = memory_as_workers_join(served.daemon, str(path), ROWS, proportional_data_bytes)
+    first, *others = (after - before for before, after in steps)
     assert first > DECODED_BYTES
     assert sum(others) < 0.2 * DECODED_BYTES
