@@ -11,15 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.harness import servers
+from bench.harness.ports import free_ports
 from bench.harness.processes import Command, running
 from bench.harness.tools import NGINX, WEED
 
 HOST = "127.0.0.1"
-
-
-def free_ports(count: int) -> list[int]:
-    with contextlib.ExitStack() as held:
-        return [held.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
 
 
 def _accepts(port: int) -> bool:

@@ -8,8 +8,8 @@ import time
 import pytest
 
 from bench.harness import servers
+from bench.harness.ports import free_addresses
 from bench.harness.processes import ROOT, TOOL, isolated_environment, running
-from bench.harness.s3 import free_ports
 from tests.scale.gauge import MIB, descriptors, peak_memory
 from tests.support import cached_piped
 
@@ -44,7 +44,7 @@ def benchmark_store(tmp_path_factory):
 
 @pytest.mark.parametrize("transport", ["shared memory", "HTTP"])
 def test_six_scans_finish_beside_a_stalled_client(transport, benchmark_store):
-    port = f"127.0.0.1:{free_ports(1)[0]}"
+    (port,) = free_addresses(1)
     with servers.daemon(["s3://lake"], [f"--memory={BUDGET}", f"--http={port}"], benchmark_store.env) as daemon:
         pid = daemon.process.pid
         script, address = (HTTP_CLIENT, f"http://{port}") if transport == "HTTP" else (SHARED_CLIENT, daemon.address)
