@@ -217,12 +217,15 @@ func (c *Cache) victim(upTo classID) *entry {
 		return l.oldest
 	}
 	id := classID(slices.IndexFunc(c.classes[:upTo+1], func(l class) bool { return l.oldest != nil }))
-	switch {
-	case id > upTo:
+	if id > upTo {
 		return nil
-	case id == settled:
-		return c.classes[id].newest
-	default:
-		return c.classes[id].oldest
 	}
+	l := &c.classes[id]
+	// Unless it has missed a whole pass, the oldest hot entry is the one that a
+	// repeated scan needs next. Taking it each time would lose every hit.
+	looping := (id == protected || id == protectedDerived) && l.oldest.lastUse >= l.newest.earlierUse
+	if id == settled || looping {
+		return l.newest
+	}
+	return l.oldest
 }

@@ -122,6 +122,31 @@ func TestALoopOverMoreThanFitsKeepsSomeHits(t *testing.T) {
 	})
 }
 
+func TestWorkThatOverrunsItsShareCostsALoopLittleMoreThanTheExcess(t *testing.T) {
+	r := newRig(t, Config{Budget: policyBudget})
+	table := chunks("/t", r.share(0.7))
+	r.scan(table)
+	r.scan(table)
+	for round := range 3 {
+		account, fetches := r.NewAccount(), 0
+		for unit := range slices.Chunk(table, 8) {
+			r.reserve(account, policyBudget/3).Release()
+			fetches += r.scanAs(account, unit)
+		}
+		atMost(t, fmt.Sprint("round ", round), fetches, 0.15, table)
+	}
+}
+
+func TestWorkThatOverrunsItsShareEvictsWhatIsStaleFirst(t *testing.T) {
+	r := newRig(t, Config{Budget: policyBudget})
+	stale, current := chunks("/stale", r.share(0.5)), chunks("/current", r.share(0.2))
+	for _, table := range [][]Want{stale, stale, current, current} {
+		r.scan(table)
+	}
+	r.reserve(r.NewAccount(), policyBudget/2).Release()
+	equal(t, "fetches", r.scan(current), 0)
+}
+
 func TestDecodedGivesWayBeforeEncoded(t *testing.T) {
 	for name, pass := range passes {
 		r, random := newRig(t, Config{Budget: policyBudget}), rand.New(rand.NewPCG(1, 2))
