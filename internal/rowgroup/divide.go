@@ -16,6 +16,7 @@ const (
 	maxPartBytes   = 2 << 20
 	partsPerBudget = 64
 	maxPartsAhead  = 8
+	aheadPerBudget = 32
 	// Parts start on whole words of a bitmap.
 	partAlignment = 64
 	// Each column of a batch costs about as much as decoding this many bytes.
@@ -47,7 +48,8 @@ func (r *Reader) Divide(account *cache.Account) *format.Division {
 	partBytes = s.passingBytes / count
 	p := &parts{Reader: r, passing: s.passing, step: int((r.group.Rows+count-1)/count+partAlignment-1) &^ (partAlignment - 1)}
 
-	ahead := int64(min(max(2, cpu.Cores()), maxPartsAhead))
+	// Many cores are no reason to spend a small budget on parts that only wait.
+	ahead := max(2, min(int64(cpu.Cores()), maxPartsAhead, account.Budget()/aheadPerBudget/max(1, partBytes)))
 	// Beside the parts that wait, one is being made and one is with the reader.
 	saved := s.passingBytes - min(count, ahead+2)*partBytes
 	if r.indexesPay(work) {

@@ -8,12 +8,18 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
+	"github.com/cached/cached/internal/cpu"
 	"github.com/cached/cached/internal/flat"
 )
 
 // copyLimit returns about the most that one batch copies. It bounds the memory
 // that no reservation covers, and keeps clients' buffers small enough to reuse.
 func copyLimit(budget int64) int64 { return min(max(budget/64, smallWholeBytes), 8<<20) }
+
+// copiesAtOnce keeps every core busy, unless that would take over a sixteenth of the budget.
+func copiesAtOnce(budget int64) int64 {
+	return min(int64(cpu.Cores()+1), max(3, budget/16/copyLimit(budget)))
+}
 
 // assemble turns finished tasks into batches, in order, until a failure or the
 // limit. Then it stops the reading, and waits for the tasks that have begun.

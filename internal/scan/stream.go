@@ -61,7 +61,7 @@ func (s *stream) start() {
 	s.tasks, s.batches = make(chan *task, 2*maxUnits), make(chan *batch, maxUnits)
 	s.ready, s.asking = make(chan *batch, maxUnits), make(chan struct{})
 	s.copyBytes = copyLimit(s.account.Budget())
-	s.queuedCopies = semaphore.NewWeighted(int64(cpu.Cores()+1) * s.copyBytes)
+	s.queuedCopies = semaphore.NewWeighted(copiesAtOnce(s.account.Budget()) * s.copyBytes)
 	s.dividing = semaphore.NewWeighted(int64(cpu.Cores() + 1))
 	// Reaching the limit stops the units, and leaves the last batches be.
 	reading, stop := context.WithCancel(s.ctx)
