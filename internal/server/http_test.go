@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
@@ -186,12 +187,19 @@ func TestAStreamPausesOnlyInsideAMessage(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	sent := make([]byte, 1<<16)
-	n, _ := response.Body.Read(sent)
-	_ = conn.Close()
-	_ = response.Body.Close()
-	if rows, err := stockRead(sent[:n]); rows != 10 || err == nil {
-		t.Errorf("got %d rows and %v", rows, err)
+	defer response.Body.Close()
+	defer conn.Close()
+	_ = conn.SetReadDeadline(time.Now().Add(time.Minute))
+	var sent []byte
+	for piece, rows := make([]byte, 1<<16), int64(0); rows < 10; {
+		n, err := response.Body.Read(piece)
+		if err != nil {
+			t.Fatalf("after %d rows: %v", rows, err)
+		}
+		sent = append(sent, piece[:n]...)
+		if rows, err = stockRead(sent); err == nil {
+			t.Fatalf("%d rows in %d bytes look like a whole stream", rows, len(sent))
+		}
 	}
 }
 
