@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -223,7 +224,7 @@ func (c *Cache) victim(upTo classID) *entry {
 	l := &c.classes[id]
 	// Unless it has missed a whole pass, the oldest hot entry is the one that a
 	// repeated scan needs next. Taking it each time would lose every hit.
-	looping := (id == protected || id == protectedDerived) && l.oldest.lastUse >= l.newest.earlierUse
+	looping := (id == protected || id == protectedDerived) && l.oldest.lastUse >= cmp.Or(l.newest.earlierUse, l.newest.lastUse)
 	if id == settled || looping {
 		return l.newest
 	}

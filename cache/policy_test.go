@@ -138,13 +138,18 @@ func TestWorkThatOverrunsItsShareCostsALoopLittleMoreThanTheExcess(t *testing.T)
 }
 
 func TestWorkThatOverrunsItsShareEvictsWhatIsStaleFirst(t *testing.T) {
-	r := newRig(t, Config{Budget: policyBudget})
-	stale, current := chunks("/stale", r.share(0.5)), chunks("/current", r.share(0.2))
-	for _, table := range [][]Want{stale, stale, current, current} {
-		r.scan(table)
+	for name, heat := range map[string]func(*rig, []Want){
+		"read twice": func(r *rig, table []Want) { r.scan(table); r.scan(table) },
+		"warmed":     func(r *rig, table []Want) { r.scanWith(Warming, table) },
+	} {
+		r := newRig(t, Config{Budget: policyBudget})
+		stale, current := chunks("/stale", r.share(0.5)), chunks("/current", r.share(0.2))
+		r.scan(stale)
+		r.scan(stale)
+		heat(r, current)
+		r.reserve(r.NewAccount(), policyBudget/2).Release()
+		equal(t, name+": fetches", r.scan(current), 0)
 	}
-	r.reserve(r.NewAccount(), policyBudget/2).Release()
-	equal(t, "fetches", r.scan(current), 0)
 }
 
 func TestDecodedGivesWayBeforeEncoded(t *testing.T) {
