@@ -11,6 +11,10 @@ import (
 	"github.com/cached/cached/internal/fault"
 )
 
+const firstMagicByte = 0x1f
+
+var errTrailingBytes = errors.New("bytes that are not gzip follow its end")
+
 // Gzip reads one or more gzip members, which zeros may follow, as they do on tape.
 // It must be Reset before use.
 type Gzip struct {
@@ -52,8 +56,11 @@ func (g *Gzip) nextMember(source *bufio.Reader) error {
 		if err != nil {
 			return err
 		}
-		if c != 0 {
+		if c == firstMagicByte {
 			return errors.Join(source.UnreadByte(), g.Reset(source))
+		}
+		if c != 0 {
+			return errTrailingBytes
 		}
 	}
 }

@@ -143,6 +143,9 @@ func TestGzipJoinsMembersAndNoticesEveryCut(t *testing.T) {
 			t.Fatalf("a failure at %d became %v", cut, err)
 		}
 	}
+	if _, err := gunzip(g, bytes.NewReader(append(bytes.Clone(one), '\n'))); !errors.Is(err, errTrailingBytes) {
+		t.Errorf("a newline after the end gave %v", err)
+	}
 	for _, field := range []int{8, 4} {
 		wrong := bytes.Clone(one)
 		wrong[len(wrong)-field]++
