@@ -203,6 +203,19 @@ func TestAStreamPausesOnlyInsideAMessage(t *testing.T) {
 	}
 }
 
+func TestAClientThatHangsUpWithoutReadingLosesItsScan(t *testing.T) {
+	service, at := startCounting(t, server.Config{StallFor: time.Hour})
+	service.Set("/table", servertest.Table{Records: servertest.Counting(1, 4<<20), Endless: true})
+	conn := dialAddress(t, at.HTTP)
+	sendScan(conn, scanRequest)
+	// Past the schema, the daemon is writing a batch that no socket can hold.
+	if _, err := io.CopyN(io.Discard, conn, 64<<10); err != nil {
+		t.Fatal(err)
+	}
+	_ = conn.(*net.TCPConn).CloseWrite()
+	servertest.Eventually(t, "the scan ends", func() bool { return service.Streams.Load() == 0 })
+}
+
 func dialAddress(t *testing.T, address string) net.Conn {
 	t.Helper()
 	network, target, _ := strings.Cut(address, "://")

@@ -6,11 +6,12 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 )
 
-// lingerTime is how long a refused client has to finish sending.
+// lingerTime is how long a refused client has to finish sending, and one that has hung up to finish reading.
 const lingerTime = 500 * time.Millisecond
 
 // conn lets a handler learn that its client has left, which fasthttp shows
@@ -25,6 +26,27 @@ type conn struct {
 	busy atomic.Bool
 	// unread means that a request was refused before all of it was read.
 	unread bool
+
+	deadlineMu sync.Mutex
+	hungUp     bool
+}
+
+// SetWriteDeadline gives little time to a client that has hung up. One that left
+// with its window closed sends no reset, so a write would wait for minutes.
+func (c *conn) SetWriteDeadline(deadline time.Time) error {
+	c.deadlineMu.Lock()
+	defer c.deadlineMu.Unlock()
+	if c.hungUp {
+		deadline = time.Now().Add(lingerTime)
+	}
+	return c.Conn.SetWriteDeadline(deadline)
+}
+
+func (c *conn) noteHangUp() {
+	c.deadlineMu.Lock()
+	c.hungUp = true
+	c.deadlineMu.Unlock()
+	_ = c.SetWriteDeadline(time.Time{})
 }
 
 func (c *conn) Read(p []byte) (int, error) {
@@ -70,6 +92,7 @@ func (c *conn) watch(left func()) (stop func()) {
 			c.ahead = append(c.ahead, piece[:n]...)
 			if err != nil {
 				if !errors.Is(err, os.ErrDeadlineExceeded) {
+					c.noteHangUp()
 					left()
 				}
 				return

@@ -159,9 +159,14 @@ func (p *reply) writeHeader(w http.ResponseWriter, query url.Values) error {
 
 func (s *Server) writeBody(ctx context.Context, w http.ResponseWriter, p *reply) (err error) {
 	control := http.NewResponseController(w)
+	// A client that left with its window closed sends no reset to end a write.
+	hurry := func() { _ = control.SetWriteDeadline(time.Now().Add(lingerTime)) }
+	defer context.AfterFunc(ctx, hurry)()
 	for data := p.first; err == nil; {
 		n := min(len(data), writeBytes)
-		_ = control.SetWriteDeadline(time.Now().Add(stallTimeout))
+		if _ = control.SetWriteDeadline(time.Now().Add(stallTimeout)); ctx.Err() != nil {
+			hurry()
+		}
 		if _, err := w.Write(data[:n]); err != nil {
 			return err
 		}

@@ -1,6 +1,9 @@
 package s3api
 
 import (
+	"errors"
+	"io"
+	"net"
 	"net/http"
 	"os"
 	"strings"
@@ -159,4 +162,28 @@ func TestNoReplyMixesVersions(t *testing.T) {
 		t.Errorf("got %d bytes, %d of them new, and %v", len(a.body), strings.Count(a.body, "b"), a.cut)
 	}
 	r.want(200, strings.Repeat("b", size), get)
+}
+
+func TestAClientThatHangsUpWithoutReadingIsLetGo(t *testing.T) {
+	r := newRig(t, "", 0)
+	r.put("t/large", strings.Repeat("x", 4<<20))
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
+	client := must(net.Dial("tcp", listener.Addr().String())).(*net.TCPConn)
+	defer client.Close()
+	accepted := must(listener.Accept()).(*net.TCPConn)
+	must(0, errors.Join(client.SetReadBuffer(4<<10), accepted.SetWriteBuffer(4<<10)))
+	served := make(chan struct{})
+	go func() {
+		defer close(served)
+		r.ServeConn(t.Context(), accepted)
+	}()
+	must(0, r.request("GET /lake/t/large").Write(client))
+	must(io.CopyN(io.Discard, client, 1<<10))
+	must(0, client.CloseWrite())
+	select {
+	case <-served:
+	case <-time.After(time.Minute):
+		t.Error("the reply is still being written")
+	}
 }

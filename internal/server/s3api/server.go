@@ -30,6 +30,8 @@ const (
 	idleTimeout    = 2 * time.Minute
 	// stallTimeout is how long a client may take over one write, of at most writeBytes.
 	stallTimeout, writeBytes = 5 * time.Minute, 1 << 20
+	// lingerTime is the same, for one that has hung up.
+	lingerTime = 500 * time.Millisecond
 	// maxDrainBytes of a refused upload are read, or its sender would see a reset and not the reason.
 	maxDrainBytes = 64 << 20
 )
