@@ -190,7 +190,9 @@ func (n *Number) Float(size int) (value float64, ok bool) {
 	case size == 64 && len(n.Digits) <= 19 && power <= 0 && -power <= MaxFraction:
 		value = Quotient(n.small, -power)
 	default:
-		n.scratch = strconv.AppendInt(append(append(n.scratch[:0], n.Digits...), 'e'), int64(power), 10)
+		// The point goes first, since strconv misplaces it after more than 800 digits.
+		n.scratch = append(append(n.scratch[:0], '.'), n.Digits...)
+		n.scratch = strconv.AppendInt(append(n.scratch, 'e'), int64(power+len(n.Digits)), 10)
 		var err error
 		value, err = strconv.ParseFloat(unsafe.String(unsafe.SliceData(n.scratch), len(n.scratch)), size)
 		ok = err == nil

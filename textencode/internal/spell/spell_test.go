@@ -3,7 +3,6 @@ package spell
 import (
 	"math"
 	"math/big"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -13,17 +12,19 @@ func FuzzNumber(f *testing.F) {
 	for _, seed := range []string{"0", "-1,234.5", "1e-7", ".5E+3", "123456789012345678901234567890.12", "9007199254740993", "4.9e-324", "1.7976931348623159e308"} {
 		f.Add(seed)
 	}
+	f.Add("." + strings.Repeat("9", 806))
+	f.Add(strings.Repeat("9", 806) + "e-806")
 	f.Fuzz(func(t *testing.T, text string) {
 		var n Number
 		if !n.Parse([]byte(text), '.') || n.Special != 0 || max(n.Exponent, -n.Exponent) > 1000 {
 			return
 		}
 		plain := strings.NewReplacer(",", "", "\u00a0", "", "\u202f", "", "\u2212", "-").Replace(text)
-		want, err := strconv.ParseFloat(plain, 64)
-		if got, ok := n.Float(64); ok != (err == nil) || ok && math.Float64bits(got) != math.Float64bits(want) {
-			t.Fatalf("got %v, %v; want %v, %v", got, ok, want, err)
-		}
 		exact, _ := new(big.Rat).SetString(plain)
+		want, _ := exact.Float64()
+		if got, ok := n.Float(64); ok == math.IsInf(want, 0) || ok && (got != want || math.Signbit(got) != (plain[0] == '-')) {
+			t.Fatalf("got %v, %v; want %v", got, ok, want)
+		}
 		exact.Abs(exact.Mul(exact, big.NewRat(1000, 1)))
 		limbs := make([]uint64, 2)
 		fits := n.Scaled(limbs, 38, 3, Exactly)
