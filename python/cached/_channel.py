@@ -45,17 +45,18 @@ class Channel:
             self._flush()
 
     def _flush(self) -> None:
-        while self._outbox and self._sending.acquire(blocking=False):
-            try:
-                while self._outbox:
-                    self.socket.sendall(self._outbox.popleft(), socket.MSG_NOSIGNAL)
-            except OSError:
-                self._outbox.clear()
-            except BaseException:
-                self.hang_up()  # Part of a frame may have gone.
-                raise
-            finally:
-                self._sending.release()
+        try:
+            while self._outbox and self._sending.acquire(blocking=False):
+                try:
+                    while self._outbox:
+                        self.socket.sendall(self._outbox.popleft(), socket.MSG_NOSIGNAL)
+                except OSError:
+                    self._outbox.clear()
+                finally:
+                    self._sending.release()
+        except BaseException:
+            self.hang_up()  # Ctrl-C may have cut a frame short, or left the lock held.
+            raise
 
     def receive(self) -> tuple[int, pa.Buffer]:
         """Return a frame's kind, and its payload in aligned memory."""

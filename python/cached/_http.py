@@ -134,6 +134,7 @@ def _closed_on_failure(connection: _Connection) -> Iterator[None]:
     try:
         yield
     except BaseException as cause:
+        connection.hang_up()  # A half-made response in the traceback would keep the socket open.
         connection.close()
         if isinstance(cause, _BROKEN) and not isinstance(cause, _errors.Error):
             raise _errors.cut_short(cause) from None

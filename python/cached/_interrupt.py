@@ -3,13 +3,13 @@
 Threads, futures and semaphores from `threading` are avoided, since Ctrl-C inside one can leave its lock held.
 """
 
-import _thread
 import contextlib
 import queue
 import threading
 from collections.abc import Callable, Generator
 from typing import TypeVar
 
+from cached import _threads
 from cached._errors import CanceledError
 
 T = TypeVar("T")
@@ -58,7 +58,7 @@ def interruptibly(call: Callable[[], T]) -> T:
 
 
 def in_background(call: Callable[[], T]) -> queue.SimpleQueue[tuple[T] | BaseException]:
-    """Return where the outcome will arrive. The thread does not hold up the process's exit."""
+    """Return where the outcome will arrive."""
     outcome: queue.SimpleQueue[tuple[T] | BaseException] = queue.SimpleQueue()
 
     def run() -> None:
@@ -67,7 +67,7 @@ def in_background(call: Callable[[], T]) -> queue.SimpleQueue[tuple[T] | BaseExc
         except BaseException as failure:
             outcome.put(failure)
 
-    _thread.start_new_thread(run, ())
+    _threads.start(run)
     return outcome
 
 
@@ -84,11 +84,16 @@ def with_pulse(start: Callable[[Stop], Generator[T, None, None]], pulse: Callabl
             with contextlib.closing(start(stop)) as items:
                 while room.get() and not stop.requested:
                     ready.put((next(items),))
+            ready.put(CanceledError("the scan was stopped"))
         except BaseException as end:
             ready.put(end)
 
+    def halt() -> None:
+        stop.request()
+        room.put(False)
+
     try:
-        _thread.start_new_thread(pump, ())
+        _threads.start(pump, halt)
         while True:
             try:
                 arrival = ready.get(timeout=_PULSE_SECONDS)
@@ -102,5 +107,4 @@ def with_pulse(start: Callable[[Stop], Generator[T, None, None]], pulse: Callabl
             room.put(True)
             yield arrival[0]
     finally:
-        stop.request()
-        room.put(False)
+        halt()

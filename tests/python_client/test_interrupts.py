@@ -1,5 +1,6 @@
 """Ctrl-C at each point where Python can raise it: the scan ends, though the traceback is kept as in a shell."""
 
+import gc
 import itertools
 import sys
 from collections.abc import Callable
@@ -9,9 +10,14 @@ import pyarrow.parquet as pq
 import pytest
 
 import cached
+from bench.harness.servers import WAIT_SECONDS
 from cached._bound import BoundTable
-from tests.python_client.conftest import TRANSPORTS, Served
+from cached._interrupt import in_background
+from tests.python_client.conftest import TRANSPORTS, Served, python
 from tests.support import eventually
+
+# A finalizer swallows the interrupt, or complains of a half-made object.
+pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 
 # Enough that the daemon cannot finish a scan into the socket's buffers.
 GROUPS, GROUP_ROWS = 40, 100_000
@@ -26,29 +32,27 @@ def uri(served: Served) -> str:
     return str(path)
 
 
-def interrupted(work: Callable[[], object], point: int) -> KeyboardInterrupt | None:
-    """Python takes a signal as a function starts, and after a call."""
-    passed = itertools.count()
+def interrupt_at(point: int, work: Callable[[], object]) -> KeyboardInterrupt | None:
+    """Python takes a signal as a function starts, and after a call. Return None if the work has fewer such points."""
+    passed, raised = itertools.count(), []
 
-    def watch(frame, event, _):
-        if event not in ("call", "c_return"):
-            return
-        while frame:
-            if frame.f_code.co_name in ("__del__", "remove", "_remove"):  # Finalizers swallow exceptions.
-                return
-            frame = frame.f_back
-        if next(passed) == point:
-            raise KeyboardInterrupt
+    def watch(_frame, event, _argument):
+        if event in ("call", "c_return") and next(passed) == point:
+            raised.append(KeyboardInterrupt())
+            raise raised[0]
 
+    gc.disable()  # Or pytest's own finalizers would be interrupted too.
     try:
         sys.setprofile(watch)
-        work()
+        result = work()
         sys.setprofile(None)  # Here too, as this call is itself a point.
-    except KeyboardInterrupt as interrupt:
-        return interrupt
+        del result
+    except KeyboardInterrupt:
+        pass
     finally:
         sys.setprofile(None)
-    return None
+        gc.enable()
+    return raised.pop() if raised else None
 
 
 def reading(table: cached.Table) -> Callable[[], object]:
@@ -64,8 +68,6 @@ def feeding_an_engine(table: cached.Table) -> Callable[[], object]:
     return lambda: list(bound.batches(["n"]))
 
 
-# The finalizer of a half-made object may complain.
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("transport", TRANSPORTS)
 @pytest.mark.parametrize("prepare", [reading, streaming, feeding_an_engine])
 def test_no_point_leaves_a_scan_running(served: Served, uri: str, transport: str, prepare) -> None:
@@ -73,7 +75,7 @@ def test_no_point_leaves_a_scan_running(served: Served, uri: str, transport: str
     work = prepare(table)
     for point in range(POINTS):
         held = table.read(limit=3)  # These rows keep their connection open.
-        if (interrupt := interrupted(work, point)) is None:
+        if (interrupt := interrupt_at(point, work)) is None:
             break
         try:
             eventually(lambda: served.daemon.stats()["scans"]["in_flight"] == 0)
@@ -81,3 +83,31 @@ def test_no_point_leaves_a_scan_running(served: Served, uri: str, transport: str
             raise AssertionError("the scan is still running") from interrupt
         assert held["n"].to_pylist() == [1, 1, 1]
     assert point > 20
+
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
+def test_no_point_in_reading_and_freeing_rows_spoils_the_next_read(served: Served, transport: str) -> None:
+    rows = pa.table({"n": range(20_000)})
+    pq.write_table(rows, served.folder / "short.parquet")
+    table = served.connect(transport).open(served.folder / "short.parquet")
+    assert table.read() == rows
+    for point in itertools.count():
+        if interrupt_at(point, lambda: len(table.read())) is None:
+            break
+        assert in_background(table.read).get(timeout=WAIT_SECONDS) == (rows,)
+    assert point > 20
+
+
+STOPS_EARLY = """
+import atexit, sys
+atexit.register(lambda: print(len(sys._current_frames())))  # Runs after the client's own.
+import cached
+from cached._bound import BoundTable
+batches = BoundTable(cached.connect(sys.argv[1]).open(sys.argv[2])).batches(["n"])
+next(batches)
+"""
+
+
+def test_no_thread_is_left_to_abort_the_exit(served: Served, uri: str) -> None:
+    with python("-c", STOPS_EARLY, served.addresses["http"], uri) as process:
+        assert (process.communicate(timeout=WAIT_SECONDS)[0], process.returncode) == (b"1\n", 0)

@@ -223,8 +223,9 @@ try:
     finally:
         signal.pthread_sigmask(signal.SIG_BLOCK, [])  # Runs Python's handler: Polars can raise its own one first.
 except BaseException as failure:
-    # An engine wraps the exception if its main thread was in our code.
-    print("interrupted" if "KeyboardInterrupt" in repr(failure) else repr(failure), flush=True)
+    # An engine wraps the exception if its main thread was in our code, and DuckDB has one of its own.
+    told = any(words in repr(failure) for words in ("KeyboardInterrupt", "Query interrupted"))
+    print("interrupted" if told else repr(failure), flush=True)
 input()
 print(len(table.read(limit=3)))
 """
