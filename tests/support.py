@@ -20,8 +20,8 @@ class StartDaemon(Protocol):
     def __call__(self, *flags: str) -> Daemon: ...
 
 
-def eventually(holds: Callable[[], object]) -> None:
-    deadline = time.monotonic() + WAIT_SECONDS
+def eventually(holds: Callable[[], object], seconds: float = WAIT_SECONDS) -> None:
+    deadline = time.monotonic() + seconds
     while not holds():
         assert time.monotonic() < deadline, "it never came true"
         time.sleep(0.01)

@@ -20,8 +20,8 @@ from bench.harness.servers import SlowStore
 from bench.harness.spark import Frame, Session, s3a_settings
 from tests.certificate import self_signed
 from tests.spark.answers import varied
-from tests.spark.support import Cluster, assert_same, metric, scan_of, wait_until
-from tests.support import StartDaemon
+from tests.spark.support import PATIENCE_SECONDS, Cluster, assert_same, metric, scan_of
+from tests.support import StartDaemon, eventually
 
 
 def write_numbers(path: Path, groups: int, rows_each: int) -> int:
@@ -72,7 +72,7 @@ def test_a_daemon_is_killed_during_a_job(cluster: Cluster, lake: Path) -> None:
     with concurrent.futures.ThreadPoolExecutor() as pool:
         running = pool.submit(job.collect)
         # Spark reports a task's rows with its executor's heartbeats.
-        wait_until(lambda: running.done() or rows_read(cluster.spark) > 0)
+        eventually(lambda: running.done() or rows_read(cluster.spark) > 0, PATIENCE_SECONDS)
         assert victim.stats()["scans"]["in_flight"] == 1
         victim.process.kill()
         assert [row.n for row in running.result()] == list(range(0, rows, 1000))

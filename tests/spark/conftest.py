@@ -6,8 +6,8 @@ import pytest
 
 from bench.harness.ports import free_addresses
 from bench.harness.spark import Session, session
-from tests.spark.support import Cluster, wait_until
-from tests.support import StartDaemon
+from tests.spark.support import PATIENCE_SECONDS, Cluster
+from tests.support import StartDaemon, eventually
 
 
 @pytest.fixture(scope="session")
@@ -16,7 +16,7 @@ def spark() -> Iterator[Session]:
     settings = {"spark.sql.session.timeZone": "UTC", "spark.sql.parquet.filterPushdown": "false"}
     settings["spark.executor.heartbeatInterval"] = "200ms"
     with session("local-cluster[2,1,1024]", settings) as started:
-        wait_until(lambda: started.sparkContext._jsc.sc().getExecutorIds().size() == 2)
+        eventually(lambda: started.sparkContext._jsc.sc().getExecutorIds().size() == 2, PATIENCE_SECONDS)
         yield started
 
 

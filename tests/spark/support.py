@@ -1,7 +1,5 @@
 """Loading through the connector, and looking at what Spark did."""
 
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,13 +21,6 @@ class Cluster:
     def load(self, uri: object, declared: str | None = None, **options: str) -> Frame:
         reader = self.spark.read.format("cached").option("daemons", ",".join(self.addresses)).options(**options)
         return (reader.schema(declared) if declared else reader).load(str(uri))
-
-
-def wait_until(holds: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not holds():
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.02)
 
 
 def rows_of(frame: Frame) -> list[str]:
