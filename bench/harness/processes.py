@@ -51,6 +51,10 @@ class Worker:
         assert process.stdout
         self._process, self._questions, self._answers = process, process.stdin, process.stdout
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def ask(self, **question: object) -> dict[str, Any]:
         self._questions.write(json.dumps(question).encode() + b"\n")
         self._questions.flush()

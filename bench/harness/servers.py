@@ -22,6 +22,7 @@ class SlowStore:
 
     def __init__(self, folder: Path, control: Worker) -> None:
         self.folder = folder
+        self.pid = control.pid
         self._control = control
         description = control.ask(do="describe")
         self.url: str = description["url"]

@@ -3,6 +3,7 @@ package rows
 
 import (
 	"context"
+	"iter"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -28,6 +29,24 @@ type Service interface {
 type Estimator interface {
 	Estimate(ctx context.Context, request wire.Request) (*wire.Estimate, error)
 }
+
+// Opener is a Service that can begin a scan when only its table is known.
+type Opener interface {
+	// Open asks the store for the table's version. ctx is the scan's.
+	Open(ctx context.Context, uri string) Opening
+}
+
+// Opening is a scan that waits for its request.
+type Opening interface {
+	// Scan is Service.Scan, but may call preview first. Call it at most once.
+	Scan(request wire.Request, newArena NewArena, preview Preview) (Stream, error)
+}
+
+// Preview is shown a scan of the version that was last seen, while the store is
+// asked whether that is current. It may read the schema, and take batches from
+// early, which ends when the store answers. They count only if Scan then returns
+// the same stream.
+type Preview func(tentative Stream, early iter.Seq[Batch])
 
 // Stream is a running scan. It reads ahead within the budget.
 // One goroutine at a time uses it.

@@ -57,7 +57,7 @@ func New(config Config) (*Engine, error) {
 	slots := make(chan struct{}, cmp.Or(config.MaxScans, defaultMaxScans))
 	return &Engine{
 		store: config.Store, cache: entries, slots: slots, started: time.Now(),
-		findings: newFindings(config.Store, entries), observe: config.Observe,
+		findings: newFindings(entries), observe: config.Observe,
 	}, nil
 }
 
@@ -150,24 +150,19 @@ func (e *Engine) bind(ctx context.Context, request wire.Request, account *cache.
 
 // Scan implements rows.Service.
 func (e *Engine) Scan(ctx context.Context, request wire.Request, newArena rows.NewArena) (rows.Stream, error) {
-	s, err := e.scan(ctx, request, newArena, cache.Ordinary)
-	if err != nil {
-		return nil, err
-	}
-	return s, nil
+	return e.newIntro(ctx).Scan(request, newArena, nil)
 }
 
-func (e *Engine) scan(ctx context.Context, request wire.Request, newArena rows.NewArena, intent cache.Intent) (*stream, error) {
+func (i *intro) scan(request wire.Request, newArena rows.NewArena, intent cache.Intent, preview rows.Preview) (*stream, error) {
+	e := i.engine
 	leave, err := e.enter()
 	if err != nil {
 		return nil, err
 	}
 	e.scans.started.Add(1)
 	e.scans.inFlight.Add(1)
-	began, meter := time.Now(), new(store.Meter)
-	ctx = store.WithMeter(ctx, meter)
-	s, err := e.findings.overlap(ctx, request, func(account *cache.Account, find table.Finder) (s *stream, err error) {
-		s = newStream(ctx, account, newArena, began, meter)
+	start := func(account *cache.Account, find table.Finder) (s *stream, err error) {
+		s = newStream(i.ctx, account, newArena, i.began, i.meter)
 		s.account.SetIntent(intent)
 		if s.job, err = e.bind(s.ctx, request, s.account, find); err == nil && (request.Partitions != 0 || request.SplitBytes != 0) {
 			err = fault.New(fault.BadRequest, "partitions and split_bytes apply to a plan, not to a scan")
@@ -176,7 +171,16 @@ func (e *Engine) scan(ctx context.Context, request wire.Request, newArena rows.N
 			s.start()
 		}
 		return s, err
-	})
+	}
+	var s *stream
+	switch check := i.checkFor(request); {
+	case check == nil:
+		s, err = start(e.cache.NewAccount(), e.store.Find)
+	case request.Options["reader"] == "stock":
+		s, err = start(e.cache.NewAccount(), check.answer)
+	default:
+		s, err = e.findings.overlap(i.ctx, check, start, preview)
+	}
 	s.finish = func(figures wire.Figures, err error) {
 		s.account.AddTraffic(figures.StoreRequests, figures.StoreBytes)
 		e.scans.rows.Add(figures.Rows)

@@ -3,29 +3,24 @@ package scan
 import (
 	"context"
 	"encoding/json"
-	"net/http/httptrace"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/cached/cached/cache"
 	"github.com/cached/cached/internal/lru"
+	"github.com/cached/cached/internal/rows"
 	"github.com/cached/cached/internal/table"
-	"github.com/cached/cached/internal/wire"
 	"github.com/cached/cached/store"
 )
 
 const (
 	findingsBytes  = 8 << 20
 	objectOverhead = 160
-	sendPatience   = time.Millisecond
 )
 
 // findings remember what each remote URI named when it was last used, and leave
-// that on disk for the next run. They are only guesses: no row leaves the daemon
-// on their word.
+// that on disk for the next run. They are only guesses: no row counts on their word.
 type findings struct {
-	store *store.Store
 	cache *cache.Cache
 
 	mu sync.Mutex
@@ -33,8 +28,8 @@ type findings struct {
 	last *lru.Map[string, store.Found]
 }
 
-func newFindings(objects *store.Store, entries *cache.Cache) *findings {
-	return &findings{store: objects, cache: entries, last: lru.New[string, store.Found](findingsBytes)}
+func newFindings(entries *cache.Cache) *findings {
+	return &findings{cache: entries, last: lru.New[string, store.Found](findingsBytes)}
 }
 
 // A starter starts a scan of the files that find gives. Its stream is never nil.
@@ -44,45 +39,38 @@ type starter func(account *cache.Account, find table.Finder) (*stream, error)
 // store is asked for their versions. On a warm scan that round trip takes
 // longer than filtering does. It returns only once the store has answered, and
 // starts again if anything has changed.
-func (f *findings) overlap(ctx context.Context, request wire.Request, start starter) (*stream, error) {
+func (f *findings) overlap(ctx context.Context, check *check, start starter, preview rows.Preview) (*stream, error) {
 	account := f.cache.NewAccount()
-	name, err := f.store.Resolve(request.URI)
-	if err != nil || !(store.Object{URI: name}).Remote() || request.Ticket != "" || request.Options["reader"] == "stock" {
-		return start(account, f.store.Find)
-	}
-	var check future
-	var guess, actual store.Found
-	answer := func(context.Context, string) (store.Found, error) {
-		err := check.wait()
-		return cloneFound(actual), err
-	}
+	var guess store.Found
+	var asked, fromDisk bool
 	s, err := start(account, func(scanning context.Context, uri string) (store.Found, error) {
 		// The request goes first, or it would queue for a core behind the scan.
-		sending, sent := context.WithTimeout(ctx, sendPatience)
-		check.run(func() (err error) {
-			defer sent()
-			actual, err = f.store.Find(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-				WroteRequest: func(httptrace.WroteRequestInfo) { sent() },
-			}), uri)
-			return err
-		})
-		if guess = f.recall(scanning, name, account); guess.Objects == nil {
-			return answer(scanning, uri)
+		check.begin(ctx)
+		asked = true
+		if guess, fromDisk = f.recall(scanning, check.name, account); guess.Objects == nil {
+			return check.answer(ctx, uri)
 		}
-		<-sending.Done()
+		<-check.sending.Done()
 		return cloneFound(guess), nil
 	})
-	if refused := check.done == nil; refused {
+	if !asked {
 		return s, err
 	}
-	switch right := check.wait() == nil && sameFound(guess, actual); {
-	case right && !account.LacksHint(name):
+	// An earlier run may have had other credentials, so its rows are not shown unconfirmed.
+	if err == nil && preview != nil && !fromDisk && !check.ended() {
+		preview(s, s.readyBefore(check.done))
+	}
+	switch right := check.wait() == nil && sameFound(guess, check.found); {
+	case right && !account.LacksHint(check.name):
+		if fromDisk {
+			f.put(check.name, guess)
+		}
 		return s, err
 	case !right && guess.Objects != nil:
 		s.halt()
-		s, err = start(f.cache.NewAccount(), answer)
+		s, err = start(f.cache.NewAccount(), check.answer)
 	}
-	f.remember(name, actual, s.account)
+	f.remember(check.name, check.found, s.account)
 	return s, err
 }
 
@@ -109,18 +97,14 @@ func (f *findings) put(name string, found store.Found) {
 	f.last.Put(name, found, sizeOf(name, found))
 }
 
-func (f *findings) recall(ctx context.Context, name string, by *cache.Account) store.Found {
+func (f *findings) recall(ctx context.Context, name string, by *cache.Account) (found store.Found, fromDisk bool) {
 	f.mu.Lock()
 	found, known := f.last.Get(name)
 	f.mu.Unlock()
-	if known {
-		return found
+	if !known && json.Unmarshal(by.Hint(ctx, name), &found) != nil {
+		found = store.Found{}
 	}
-	if json.Unmarshal(by.Hint(ctx, name), &found) != nil {
-		return store.Found{}
-	}
-	f.put(name, found)
-	return found
+	return found, !known
 }
 
 func sizeOf(uri string, found store.Found) int {

@@ -33,6 +33,16 @@ func (f *future) wait() error {
 	return f.err
 }
 
+// ended reports whether a step that was run is over.
+func (f *future) ended() bool {
+	select {
+	case <-f.done:
+		return true
+	default:
+		return false
+	}
+}
+
 // A task is one unit being read, or the end of a split, or a failure, which
 // takes its turn like the rows around it.
 type task struct {

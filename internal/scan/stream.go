@@ -3,6 +3,7 @@ package scan
 import (
 	"context"
 	"io"
+	"iter"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -76,7 +77,27 @@ func (s *stream) Next() (rows.Batch, error) {
 	if s.err != nil {
 		return nil, s.err
 	}
-	b, more := s.receive()
+	return s.accept(s.receive())
+}
+
+// readyBefore gives the batches that are whole before end closes, and leaves a
+// failure for Next. It hurries nothing, since nobody is waiting for these rows.
+func (s *stream) readyBefore(end <-chan struct{}) iter.Seq[rows.Batch] {
+	return func(yield func(rows.Batch) bool) {
+		for s.err == nil {
+			select {
+			case <-end:
+				return
+			case b, more := <-s.ready:
+				if b, err := s.accept(b, more); err == nil && !yield(b) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *stream) accept(b *batch, more bool) (rows.Batch, error) {
 	if !more {
 		s.err = io.EOF
 		if s.ctx.Err() != nil {

@@ -129,6 +129,7 @@ func TestABrokenProtocolIsNamed(t *testing.T) {
 	for cause, words := range map[string][]int64{
 		"kind 99":        {99, 0},
 		"no credit":      {1, 0},
+		"began before":   {6, 0, 6, 0},
 		"not held":       {4, 8, 12},
 		"over the limit": {1, 1 << 40},
 		"whole number":   {4, 3, 0},

@@ -34,6 +34,7 @@ const (
 	Cancel  Kind = 3
 	Release Kind = 4 // segment IDs, one for each hold given up
 	Retire  Kind = 5 // segment IDs never to rewrite; none means all that are held
+	Open    Kind = 6 // the URI of the next scan
 )
 
 // Frames that the daemon sends.
@@ -43,6 +44,8 @@ const (
 	Batch    Kind = 18
 	End      Kind = 19 // Closing, as JSON
 	Forget   Kind = 20 // IDs of reusable segments that will not be used again
+	Preview  Kind = 21 // a Schema that counts, with its batches, only if Confirm follows
+	Confirm  Kind = 22
 )
 
 // A segment's flags.

@@ -2,12 +2,17 @@
 
 import contextlib
 from collections.abc import Callable, Generator, Sequence
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from cached import _errors, _sql
 from cached._interrupt import Stop, with_pulse
+from cached._scan import OnPreview
 from cached._table import Table
+
+if TYPE_CHECKING:
+    from cached._shared import Opening
 
 
 class BoundTable:
@@ -29,17 +34,25 @@ class BoundTable:
     def project(self, columns: Sequence[str]) -> pa.Schema:
         return pa.schema([self.schema.field(name) for name in columns])
 
+    def open(self, on_preview: OnPreview = lambda _: None) -> "Opening | None":
+        """Begin a scan, for `batches` to go on with once the engine's filter is translated."""
+        return self.table._client._open(self.table.uri, on_preview)
+
     def batches(
-        self, columns: Sequence[str], where: str | None = None, limit: int | None = None
+        self,
+        columns: Sequence[str],
+        where: str | None = None,
+        limit: int | None = None,
+        opening: "Opening | None" = None,
     ) -> Generator[pa.RecordBatch, None, None]:
         """Some batches may be empty."""
         schema = self.project(columns)
-        return with_pulse(lambda stop: self._read(schema, where, limit, stop), lambda: no_rows(schema))
+        return with_pulse(lambda stop: self._read(schema, where, limit, stop, opening), lambda: no_rows(schema))
 
     def _read(
-        self, expected: pa.Schema, where: str | None, limit: int | None, stop: Stop
+        self, expected: pa.Schema, where: str | None, limit: int | None, stop: Stop, opening: "Opening | None"
     ) -> Generator[pa.RecordBatch, None, None]:
-        with contextlib.closing(self.table._scan(expected.names, where, limit, stop)) as scan:
+        with contextlib.closing(self.table._scan(expected.names, where, limit, stop, opening=opening)) as scan:
             if scan.schema.types == expected.types:
                 yield from scan
                 return

@@ -4,13 +4,16 @@ import json
 import os
 import sys
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from cached import _address, _errors
 from cached._http import Http
 from cached._interrupt import Stop
-from cached._scan import Scan, Source
+from cached._scan import OnPreview, Scan, Source
 from cached._table import Option, Table
+
+if TYPE_CHECKING:
+    from cached._shared import Opening
 
 _MAX_REQUEST_BYTES = 4 << 20
 
@@ -110,9 +113,13 @@ class Client:
     def _call(self, operation: str, request: Mapping[str, object]) -> dict[str, Any]:
         return self._transport.call(operation, _encode(request))
 
-    def _scan(self, request: Mapping[str, object], stop: Stop, keeping: bool) -> Scan:
+    def _open(self, uri: str, on_preview: OnPreview) -> "Opening | None":
+        return self._shared.open(uri, on_preview) if self._shared else None
+
+    def _scan(self, request: Mapping[str, object], stop: Stop, keeping: bool, opening: "Opening | None") -> Scan:
         body = _encode(request)
-        return Scan((self._shared and self._shared.scan(body, stop, keeping)) or self._transport.scan(body, stop))
+        shared = self._shared and self._shared.scan(body, stop, keeping, opening)
+        return Scan(shared or self._transport.scan(body, stop))
 
 
 def _encode(request: Mapping[str, object]) -> bytes:

@@ -57,9 +57,12 @@ class Source(ArrowScanSource):
         names = self._bound.schema.names
         if columns is not None:
             names = [names[index] for index in columns]
-        batches = self._bound.batches(names, " AND ".join(map(self._condition, filters)))
-        reader = pa.RecordBatchReader.from_batches(self._bound.project(names), batches)
+        reader = pa.RecordBatchReader.from_batches(self._bound.project(names), self._batches(names, filters))
         return reader.__arrow_c_stream__(), columns is not None
+
+    def _batches(self, names: Sequence[str], filters: Sequence[Node]) -> Iterator[pa.RecordBatch]:
+        opening = self._bound.open()
+        yield from self._bound.batches(names, " AND ".join(map(self._condition, filters)), opening=opening)
 
     def _condition(self, node: Node, depth: int = 0) -> str:
         schema = self._bound.schema

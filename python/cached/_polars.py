@@ -27,14 +27,39 @@ def _frames(
     bound: BoundTable, columns: list[str] | None, predicate: pl.Expr | None, limit: int | None, _batch_size: int | None
 ) -> Iterator[pl.DataFrame]:
     """Polars applies neither the predicate nor the limit again, and its limit counts rows before the predicate."""
+    converter = _Converter()
+    opening = bound.open(converter.prepare)
     names = bound.schema.names if columns is None else columns
     where = None
     if predicate is not None and limit is None:
         where, exact = _polars_filter.implied_by(predicate, bound.schema)
         predicate = None if exact else predicate
-    with contextlib.closing(bound.batches(names, where, limit)) as batches:
-        for frame in _gathered(batches, bound.project(names)):
+    with contextlib.closing(converter), contextlib.closing(bound.batches(names, where, limit, opening)) as batches:
+        for frame in _gathered(map(converter.frame, batches), bound.project(names)):
             yield from _for_each_thread(frame if predicate is None else frame.filter(predicate))
+
+
+class _Converter:
+    """Makes frames of the first batches while the store is still confirming them."""
+
+    def __init__(self) -> None:
+        self._prepared: list[tuple[pa.RecordBatch, pl.DataFrame]] = []
+
+    def prepare(self, batch: pa.RecordBatch) -> None:
+        # The batch may be of an old version. If not, `frame` meets the same failure.
+        with contextlib.suppress(Exception, pl.exceptions.PanicException):
+            self._prepared.append((batch, pl.DataFrame(batch)))
+
+    def frame(self, batch: pa.RecordBatch) -> pl.DataFrame:
+        while len(batch) and self._prepared:
+            previewed, frame = self._prepared.pop(0)
+            if previewed is batch:
+                return frame
+        return pl.DataFrame(batch)
+
+    def close(self) -> None:
+        """A failed scan's traceback would keep its previews mapped."""
+        self._prepared.clear()
 
 
 def _for_each_thread(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -43,13 +68,13 @@ def _for_each_thread(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
     return frame.iter_slices(-(-len(frame) // pieces)) if pieces > 1 else iter([frame])
 
 
-def _gathered(batches: Iterator[pa.RecordBatch], schema: pa.Schema) -> Iterator[pl.DataFrame]:
-    """Join small batches that come close together, since each frame has a fixed cost. Yields at least one frame."""
+def _gathered(frames: Iterator[pl.DataFrame], schema: pa.Schema) -> Iterator[pl.DataFrame]:
+    """Join small frames that come close together, since each has a fixed cost. Yields at least one frame."""
     waiting: list[pl.DataFrame] = []
     rows, deadline, yielded = 0, time.monotonic() + _GATHER_SECONDS, False
-    for batch in batches:
-        waiting.append(pl.DataFrame(batch))
-        rows += len(batch)
+    for frame in frames:
+        waiting.append(frame)
+        rows += len(frame)
         if rows >= _GATHER_ROWS or time.monotonic() > deadline:
             yield _joined(waiting)
             waiting, rows, deadline, yielded = [], 0, time.monotonic() + _GATHER_SECONDS, True

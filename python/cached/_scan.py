@@ -3,12 +3,15 @@
 import json
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Protocol
 
 import pyarrow as pa
 
 from cached import _errors
+
+# Is shown a batch that the scan will give if the store confirms its version. Its schema is not yet checked.
+OnPreview = Callable[[pa.RecordBatch], None]
 
 
 class Source(Protocol):

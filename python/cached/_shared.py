@@ -14,9 +14,25 @@ import pyarrow as pa
 
 from cached import _errors, _layout
 from cached._address import Address
-from cached._channel import BATCH, CANCEL, CREDIT, END, FORGET, RELEASE, SCAN, SCHEMA, SEGMENTS, Channel, frame
+from cached._channel import (
+    BATCH,
+    CANCEL,
+    CONFIRM,
+    CREDIT,
+    END,
+    FORGET,
+    OPEN,
+    PREVIEW,
+    RELEASE,
+    SCAN,
+    SCHEMA,
+    SEGMENTS,
+    Channel,
+    frame,
+)
 from cached._interrupt import Stop
 from cached._mapping import Mapping
+from cached._scan import OnPreview
 
 _GREETING = b"\0SHM\x01\0\0\0"
 _WORD = struct.Struct("<q")
@@ -59,7 +75,7 @@ class _Connection:
         self._reusable: dict[int, Mapping] = {}
 
     def receive(self, keeping: bool = False) -> tuple[int, pa.Buffer, list[_layout.Place]]:
-        """Return the next Schema, Batch or End, with the segments that came before it."""
+        """Return the next frame of a scan, with the segments that came before it."""
         segments: list[_layout.Place] = []
         try:
             while True:
@@ -71,7 +87,7 @@ class _Connection:
                 elif kind == FORGET:
                     for (segment,) in _WORD.iter_unpack(payload):
                         self._reusable.pop(segment, None)
-                elif kind in (SCHEMA, BATCH, END):
+                elif kind in (SCHEMA, PREVIEW, CONFIRM, BATCH, END):
                     return kind, payload, segments
                 else:
                     raise _errors.Error(f"the daemon sent a frame of unknown kind {kind}")
@@ -97,6 +113,18 @@ class _Connection:
         return pa.foreign_buffer(mapping.address, mapping.size, _Hold(self.channel, segment, mapping))
 
 
+class Opening:
+    """A connection on which a scan has begun. Only that scan may use it, or a later one would see an old version."""
+
+    def __init__(self, connection: _Connection, on_preview: OnPreview) -> None:
+        self._connection: _Connection | None = connection
+        self.on_preview = on_preview
+
+    def take(self) -> _Connection | None:
+        connection, self._connection = self._connection, None
+        return connection
+
+
 class SharedMemory:
     """A pool of connections. The newest is used first, since its buffers are warm."""
 
@@ -104,14 +132,21 @@ class SharedMemory:
         self._address = address
         self._idle: collections.deque[_Connection] = collections.deque(maxlen=_MAX_IDLE_CONNECTIONS)
 
-    def scan(self, request: bytes, stop: Stop, keeping: bool) -> "_Source | None":
+    def open(self, uri: str, on_preview: OnPreview) -> Opening | None:
+        """Have the daemon check a table's version while a scan's request is still being made. It never waits."""
+        if connection := self._take():
+            connection.channel.send(frame(OPEN, uri.encode()))
+            return Opening(connection, on_preview)
+        return None
+
+    def scan(self, request: bytes, stop: Stop, keeping: bool, opening: Opening | None) -> "_Source | None":
         """Return None if the daemon offers no shared memory just now. `keeping` says that every batch will be kept."""
-        while kept := self._take():
+        while kept := (opening and opening.take()) or self._take():
             # The daemon may have restarted since this connection was last used.
             with contextlib.suppress(_errors.DaemonUnavailableError):
-                return _Source(self, kept, request, stop, keeping)
+                return _Source(self, kept, request, stop, keeping, opening)
         connection = self._connect()
-        return _Source(self, connection, request, stop, keeping) if connection else None
+        return _Source(self, connection, request, stop, keeping, None) if connection else None
 
     def keep(self, connection: _Connection) -> None:
         self._idle.append(connection)
@@ -144,25 +179,56 @@ def pool_for(address: Address) -> SharedMemory:
 
 
 class _Source:
-    def __init__(self, pool: SharedMemory, connection: _Connection, request: bytes, stop: Stop, keeping: bool) -> None:
+    def __init__(
+        self,
+        pool: SharedMemory,
+        connection: _Connection,
+        request: bytes,
+        stop: Stop,
+        keeping: bool,
+        opening: Opening | None,
+    ) -> None:
         self._pool, self._stop = pool, stop
         self._connection: _Connection | None = connection
         self.figures: Figures[str, float] = {}
         self._keeping = keeping
+        self._previewed: collections.deque[pa.RecordBatch] = collections.deque()
         stop.arm(connection.channel.hang_up)
         connection.channel.send(frame(SCAN, _WINDOW + request))
         kind, payload, _ = connection.receive()
+        if kind == PREVIEW and opening:
+            self.schema = pa.ipc.read_schema(payload)
+            kind, payload = self._preview(connection, opening.on_preview)
         if kind == END:
             self._end(connection, payload)
-        self.schema = pa.ipc.read_schema(payload)
+        if kind != CONFIRM:
+            self.schema = pa.ipc.read_schema(payload)
+
+    def _preview(self, connection: _Connection, on_preview: OnPreview) -> tuple[int, pa.Buffer]:
+        """Map rows while the store is asked whether they are current, and return the frame that settles it."""
+        batches = []
+        while True:
+            kind, payload, segments = connection.receive(self._keeping)
+            if kind != BATCH:
+                break
+            batches.append(self._batch(connection, payload, segments))
+            on_preview(batches[-1])
+        if kind == CONFIRM:
+            self._previewed.extend(batches)
+        return kind, payload
 
     def read(self) -> pa.RecordBatch | None:
+        if self._previewed:
+            return self._previewed.popleft()
         if (connection := self._connection) is None:
             return None
         kind, payload, segments = connection.receive(self._keeping)
         if kind == END:
             self._end(connection, payload)
             return None
+        return self._batch(connection, payload, segments)
+
+    def _batch(self, connection: _Connection, payload: pa.Buffer, segments: list[_layout.Place]) -> pa.RecordBatch:
         connection.channel.send(_ONE_MORE)
         return _layout.record_batch(self.schema, payload, segments)
 

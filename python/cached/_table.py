@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import polars
 
     from cached._client import Client
+    from cached._shared import Opening
 
 Option = str | bool | int | float | None
 _SHOWN_COLUMNS = 40
@@ -141,11 +142,12 @@ class Table:
         stop: Stop,
         *,
         keeping: bool = False,
+        opening: Opening | None = None,
     ) -> Scan:
         request = self._request(columns, where)
         if limit is not None:
             request["limit"] = operator.index(limit)
-        return self._client._scan(request, stop, keeping)
+        return self._client._scan(request, stop, keeping, opening)
 
     def _request(self, columns: Iterable[str] | None = None, where: str | None = None) -> dict[str, object]:
         request: dict[str, object] = {"uri": self._uri, "options": self._options}

@@ -65,7 +65,7 @@ def streaming(table: cached.Table) -> Callable[[], object]:
 
 def feeding_an_engine(table: cached.Table) -> Callable[[], object]:
     bound = BoundTable(table)
-    return lambda: list(bound.batches(["n"]))
+    return lambda: list(bound.batches(["n"], opening=bound.open()))
 
 
 @pytest.mark.parametrize("transport", TRANSPORTS)

@@ -4,20 +4,15 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"io"
 	"net"
 	"sync/atomic"
 	"time"
 
 	"github.com/cached/cached/internal/fault"
-	"github.com/cached/cached/internal/ipcstream"
 	"github.com/cached/cached/internal/rows"
 	"github.com/cached/cached/internal/shmproto"
 	"github.com/cached/cached/internal/wire"
 )
-
-// maxCredit is more than any client means, and keeps the sum from overflowing.
-const maxCredit = 1 << 30
 
 // session is one connection. One goroutine runs its scans and does all the
 // writing. Another only reads, so a client can always send, and a client that
@@ -29,14 +24,8 @@ type session struct {
 	scans   chan *scan
 	// running is the scan that has not yet been sent its End.
 	running atomic.Pointer[scan]
-}
-
-type scan struct {
-	request []byte
-	ctx     context.Context
-	cancel  context.CancelFunc
-	credit  atomic.Int64
-	granted chan struct{}
+	// opened has had its Open and not yet its Scan. Only listen uses it.
+	opened *scan
 }
 
 func newSession(server *Server, conn *net.UnixConn) *session {
@@ -90,9 +79,12 @@ func (s *session) listen(ctx context.Context) (err error) {
 		if err != nil {
 			return fault.New(fault.Canceled, "the client left: %w", err)
 		}
-		if kind == shmproto.Scan {
+		switch kind {
+		case shmproto.Open:
+			err = s.open(ctx, string(payload))
+		case shmproto.Scan:
 			err = s.accept(ctx, payload)
-		} else {
+		default:
 			err = s.obey(kind, payload)
 		}
 		if err != nil {
@@ -101,15 +93,31 @@ func (s *session) listen(ctx context.Context) (err error) {
 	}
 }
 
+func (s *session) open(ctx context.Context, uri string) error {
+	if s.running.Load() != nil || s.opened != nil {
+		return errOverlap()
+	}
+	s.opened = newScan(ctx)
+	if opener, ok := s.server.service.(rows.Opener); ok {
+		s.opened.opening = opener.Open(s.opened.ctx, uri)
+	}
+	return nil
+}
+
+func errOverlap() error { return shmproto.Violation("a scan began before the last one ended") }
+
 func (s *session) accept(ctx context.Context, payload []byte) error {
 	if len(payload) < shmproto.WordBytes {
 		return shmproto.Violation("a scan has no credit")
 	}
 	if s.running.Load() != nil {
-		return shmproto.Violation("a scan began before the last one ended")
+		return errOverlap()
 	}
-	next := &scan{request: payload[shmproto.WordBytes:], granted: make(chan struct{}, 1)}
-	next.ctx, next.cancel = context.WithCancel(ctx)
+	next := s.opened
+	if s.opened = nil; next == nil {
+		next = newScan(ctx)
+	}
+	next.request = payload[shmproto.WordBytes:]
 	next.grant(shmproto.Word(payload, 0))
 	s.running.Store(next)
 	s.scans <- next
@@ -140,57 +148,6 @@ func (s *session) obey(kind shmproto.Kind, payload []byte) error {
 		return shmproto.Violation("no frame has kind %d and %d bytes", kind, len(payload))
 	}
 	return nil
-}
-
-func (s *session) scan(current *scan) (figures wire.Figures, err error) {
-	defer fault.Recover(&err)
-	var request wire.Request
-	if err := wire.Decode(current.request, &request); err != nil {
-		return figures, err
-	}
-	stream, err := s.server.service.Scan(current.ctx, request, s.account.newArena)
-	if err != nil {
-		return figures, err
-	}
-	defer stream.Close()
-	err = s.sendRows(current, stream)
-	return stream.Figures(), err
-}
-
-func (s *session) sendRows(current *scan, stream rows.Stream) error {
-	schema, err := ipcstream.EncodeSchema(stream.Schema())
-	if err != nil {
-		return err
-	}
-	if err := s.write(shmproto.AppendFrame(s.forgetFrame(), shmproto.Schema, nil, schema)); err != nil {
-		return err
-	}
-	for {
-		// Credit is spent after Next, so that the End never waits for any.
-		batch, err := stream.Next()
-		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a failed read, not the end.
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		if err := s.deliver(current, batch); err != nil {
-			return err
-		}
-	}
-}
-
-func (s *session) deliver(current *scan, batch rows.Batch) error {
-	defer batch.Release()
-	if err := current.spend(s.server.config.StallFor); err != nil {
-		return err
-	}
-	if frame := s.forgetFrame(); frame != nil {
-		if err := s.write(frame); err != nil {
-			return err
-		}
-	}
-	return s.sendBatch(batch)
 }
 
 func (s *session) end(figures wire.Figures, cause error) error {
@@ -234,26 +191,4 @@ func (s *session) renewDeadline() {
 func (s *session) breakOff(cause error) error {
 	_ = s.conn.Close()
 	return fault.New(fault.Canceled, "the client left: %w", cause)
-}
-
-func (c *scan) grant(batches int64) {
-	c.credit.Add(max(0, min(batches, maxCredit-c.credit.Load())))
-	select {
-	case c.granted <- struct{}{}:
-	default:
-	}
-}
-
-// spend takes one batch's credit, waiting for it if need be.
-func (c *scan) spend(patience time.Duration) error {
-	for c.credit.Load() == 0 && c.ctx.Err() == nil {
-		select {
-		case <-c.granted:
-		case <-c.ctx.Done():
-		case <-time.After(patience):
-			return fault.New(fault.Canceled, "the scan was stopped because the client read nothing for %s", patience)
-		}
-	}
-	c.credit.Add(-1)
-	return c.ctx.Err()
 }
