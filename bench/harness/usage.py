@@ -2,13 +2,15 @@
 
 import contextlib
 import os
+import re
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-_SAMPLE_SECONDS = 0.05
+_SAMPLE_SECONDS = 0.005
+_MAPPED_MEMFD = re.compile(r"^(\w+)-(\w+) \S+ \S+ \S+ (\d+) +/memfd:", re.MULTILINE)
 
 
 def cpu_seconds(pid: int) -> float:
@@ -27,26 +29,25 @@ def proportional_data_bytes(pid: int) -> int:
 
 
 def footprint_bytes(pid: int) -> int:
-    """Return a process's private memory plus the pages of its memfds, whether or not it maps them."""
-    segments = {}
-    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+    """Return a process's private memory plus its memfds: those that it has open, and those that it only maps."""
+    mappings = _MAPPED_MEMFD.findall(Path(f"/proc/{pid}/maps").read_text())
+    segments = {int(inode): int(end, 16) - int(start, 16) for start, end, inode in mappings}
+    for descriptor in os.scandir(f"/proc/{pid}/fd"):
         with contextlib.suppress(FileNotFoundError):
             if os.readlink(descriptor).startswith("/memfd:"):
                 status = descriptor.stat()
-                segments[status.st_ino] = status.st_blocks * 512
+                segments.setdefault(status.st_ino, status.st_blocks * 512)
     return (_kibibytes(Path(f"/proc/{pid}/status"), "RssAnon") << 10) + sum(segments.values())
 
 
 @contextlib.contextmanager
-def peak_footprint(
-    pid: int, measure: Callable[[int], int] = footprint_bytes, every: float = _SAMPLE_SECONDS
-) -> Iterator[Callable[[], int]]:
+def peak_footprint(pid: int) -> Iterator[Callable[[], int]]:
     """Sample the footprint for the length of the block."""
-    samples, done = [measure(pid)], threading.Event()
+    samples, done = [footprint_bytes(pid)], threading.Event()
 
     def sample() -> None:
-        while not done.wait(every):
-            samples.append(measure(pid))
+        while not done.wait(_SAMPLE_SECONDS):
+            samples.append(footprint_bytes(pid))
 
     sampler = threading.Thread(target=sample)
     sampler.start()

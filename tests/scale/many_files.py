@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bench.harness import servers
-from bench.harness.usage import cpu_seconds
-from tests.scale.gauge import MIB, peak_memory
+from bench.harness.usage import cpu_seconds, peak_footprint
 from tests.support import scan
 
+MIB = 1 << 20
 ROWS = 200
 
 
@@ -32,7 +32,7 @@ def test_a_warm_scan_costs_its_listing_alone(lake):
             with servers.daemon(["s3://lake"], [f"--memory={budget}"], store.env) as daemon:
                 pid = daemon.process.pid
                 resource.prlimit(pid, resource.RLIMIT_NOFILE, (1024, 1024))
-                with peak_memory(pid) as peak:
+                with peak_footprint(pid) as peak:
                     for state in ("cold", "warm"):
                         store.reset()
                         began, cpu = time.perf_counter(), cpu_seconds(pid)

@@ -1,6 +1,7 @@
 """The daemon stays near a budget that is a quarter of the decoded table, whatever its clients do."""
 
 import contextlib
+import os
 import subprocess
 import sys
 import time
@@ -10,9 +11,10 @@ import pytest
 from bench.harness import servers
 from bench.harness.ports import free_addresses
 from bench.harness.processes import ROOT, TOOL, isolated_environment, running
-from tests.scale.gauge import MIB, descriptors, peak_memory
+from bench.harness.usage import peak_footprint
 from tests.support import cached_piped
 
+MIB = 1 << 20
 ROWS, BUDGET = 6_000_000, 256 * MIB
 URI = "s3://lake/lineitem.parquet"
 
@@ -48,7 +50,7 @@ def test_six_scans_finish_beside_a_stalled_client(transport, benchmark_store):
     with servers.daemon(["s3://lake"], [f"--memory={BUDGET}", f"--http={port}"], benchmark_store.env) as daemon:
         pid = daemon.process.pid
         script, address = (HTTP_CLIENT, f"http://{port}") if transport == "HTTP" else (SHARED_CLIENT, daemon.address)
-        with peak_memory(pid) as peak, contextlib.ExitStack() as clients:
+        with peak_footprint(pid) as peak, contextlib.ExitStack() as clients:
             stalled = clients.enter_context(cached_piped("scan", URI, "--output=arrow", "--daemon", address))
             assert stalled.stdout.read(1)
             command = [sys.executable, "-c", script, address, URI]
@@ -59,7 +61,7 @@ def test_six_scans_finish_beside_a_stalled_client(transport, benchmark_store):
             assert daemon.stats()["scans"]["in_flight"] == 1
             for client in (stalled, *scans):
                 client.kill()
-        print(f"{transport}: peak {peak() // MIB} MiB; {descriptors(pid)} descriptors left")
+        print(f"{transport}: peak {peak() // MIB} MiB; {len(os.listdir(f'/proc/{pid}/fd'))} descriptors left")
         assert peak() < 1.25 * BUDGET + 128 * MIB
 
         deadline = time.monotonic() + servers.WAIT_SECONDS
