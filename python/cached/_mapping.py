@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import os
+import weakref
 
 from cached._errors import TooLargeError
 
@@ -17,11 +18,9 @@ class Mapping:
     """A segment of the daemon's memory, mapped for as long as this object lives."""
 
     __slots__ = ("__weakref__", "address", "size")
-    # Globals may be gone when the last table is freed at exit.
     _unmap = _libc.munmap
 
     def __init__(self, descriptor: int, size: int) -> None:
-        self.size = 0
         address = _libc.mmap(None, size, mmap.PROT_READ, mmap.MAP_PRIVATE, descriptor, 0)
         if address == _FAILED:
             raise TooLargeError(
@@ -30,7 +29,5 @@ class Mapping:
             )
         self.address: int = address
         self.size = size
-
-    def __del__(self) -> None:
-        if self.size:
-            self._unmap(self.address, self.size)
+        # Not __del__, during which another thread could still take the mapping from a weak reference.
+        weakref.finalize(self, self._unmap, address, size).atexit = False

@@ -20,6 +20,7 @@ import pytest
 import cached
 from bench.harness import servers
 from bench.harness.processes import running
+from cached._mapping import Mapping
 from cached._scan import Scan
 from tests.python_client.conftest import TRANSPORTS, python, serve
 from tests.support import eventually
@@ -65,6 +66,28 @@ def test_rows_are_mapped_without_descriptors_and_given_back(path: Path) -> None:
         del rows, buffers
         eventually(lambda: served.daemon.stats()["memory"]["lent_bytes"] == 0)
         assert not segments & set(mapped_segments())
+
+
+@linux_only
+def test_a_read_never_takes_a_mapping_that_is_being_freed(path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    """Unmapping lets other threads run. Here one reads the same segment just then."""
+    unmap, meanwhile = Mapping._unmap, []
+
+    def read_and_unmap(address: int, size: int) -> None:
+        if not meanwhile:
+            meanwhile.append(table.read(["n"], limit=GROUP_ROWS))
+        unmap(address, size)
+
+    with serve(path.parent) as served:
+        table = served.connect().open(path)
+        with monkeypatch.context() as patch:
+            patch.setattr(Mapping, "_unmap", staticmethod(read_and_unmap))
+            table.read(["n"], limit=GROUP_ROWS)
+        address = meanwhile[0]["n"].chunk(0).buffers()[1].address
+        still_mapped = any(address in segment for segment in mapped_segments())
+        if not still_mapped:
+            pytest.fail("the rows were unmapped", pytrace=False)  # A traceback would print them, and crash.
+        assert meanwhile[0]["n"].to_pylist() == list(range(GROUP_ROWS))
 
 
 @linux_only
