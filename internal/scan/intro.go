@@ -1,0 +1,104 @@
+package scan
+
+import (
+	"context"
+	"time"
+
+	"github.com/cached/cached/cache"
+	"github.com/cached/cached/internal/fault"
+	"github.com/cached/cached/internal/rows"
+	"github.com/cached/cached/internal/table"
+	"github.com/cached/cached/internal/wire"
+	"github.com/cached/cached/store"
+)
+
+// An intro is a scan of which only the table may be known yet.
+type intro struct {
+	engine *Engine
+	ctx    context.Context
+	began  time.Time
+	meter  *store.Meter
+	// check is nil unless it was begun ahead of the request.
+	check *check
+}
+
+func (e *Engine) newIntro(ctx context.Context) *intro {
+	meter := new(store.Meter)
+	return &intro{engine: e, ctx: store.WithMeter(ctx, meter), began: time.Now(), meter: meter}
+}
+
+// Open implements rows.Opener.
+func (e *Engine) Open(ctx context.Context, uri string) rows.Opening {
+	i := e.newIntro(ctx)
+	if i.check = newCheck(e.store, uri); i.check != nil {
+		i.check.begin(i.ctx)
+	}
+	return i
+}
+
+// Scan implements rows.Opening.
+func (i *intro) Scan(request wire.Request, newArena rows.NewArena, preview rows.Preview) (rows.Stream, error) {
+	s, err := i.scan(request, newArena, cache.Ordinary, preview)
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// checkFor returns nil for a request that needs no round trip to find its files.
+func (i *intro) checkFor(request wire.Request) *check {
+	switch {
+	case request.Ticket != "":
+		return nil
+	case i.check != nil && i.check.uri == request.URI:
+		return i.check
+	}
+	return newCheck(i.engine.store, request.URI)
+}
+
+func (i *intro) scan(request wire.Request, newArena rows.NewArena, intent cache.Intent, preview rows.Preview) (*stream, error) {
+	e := i.engine
+	leave, err := e.enter()
+	if err != nil {
+		return nil, err
+	}
+	e.scans.started.Add(1)
+	e.scans.inFlight.Add(1)
+	start := func(account *cache.Account, find table.Finder) (s *stream, err error) {
+		s = newStream(i.ctx, account, newArena, i.began, i.meter)
+		s.account.SetIntent(intent)
+		if s.job, err = e.bind(s.ctx, request, s.account, find); err == nil && (request.Partitions != 0 || request.SplitBytes != 0) {
+			err = fault.New(fault.BadRequest, "partitions and split_bytes apply to a plan, not to a scan")
+		}
+		if err == nil {
+			s.start()
+		}
+		return s, err
+	}
+	var s *stream
+	switch check := i.checkFor(request); {
+	case check == nil:
+		s, err = start(e.cache.NewAccount(), e.store.Find)
+	case request.Options["reader"] == "stock":
+		s, err = start(e.cache.NewAccount(), check.answer)
+	default:
+		s, err = e.findings.overlap(i.ctx, check, start, preview)
+	}
+	s.finish = func(figures wire.Figures, err error) {
+		s.account.AddTraffic(figures.StoreRequests, figures.StoreBytes)
+		e.scans.rows.Add(figures.Rows)
+		if err != nil && !fault.Is(err, fault.Canceled) {
+			e.scans.failed.Add(1)
+		}
+		if e.observe != nil {
+			e.observe(s.account.Table(), figures, err)
+		}
+		e.scans.inFlight.Add(-1)
+		leave()
+	}
+	if s.err = err; err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
