@@ -32,20 +32,17 @@ type remote struct {
 func newRemote(t *testing.T) *remote {
 	t.Helper()
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-	folder, err := os.MkdirTemp("", "cached") // The test's own folder can be too long for a socket.
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(folder) })
+	folder := t.TempDir()
 	r := &remote{peer: &peer{t: t}, file: filepath.Join(folder, "lake", "t.csv")}
 	r.must(os.Mkdir(filepath.Dir(r.file), 0o700))
 	r.put(1)
-	r.origin, err = slowstore.Start(slowstore.Config{Dir: folder})
+	origin, err := slowstore.Start(slowstore.Config{Dir: folder})
 	r.must(err)
+	r.origin = origin
 	t.Cleanup(r.origin.Close)
 	r.config = daemon.Config{
 		Store: r.origin.StoreConfig("s3://lake"), Memory: 64 << 20, DiskDir: filepath.Join(folder, ".disk"), Disk: 1 << 30,
-		Listen: server.Listen{Socket: filepath.Join(folder, "socket")}, Logger: slog.New(slog.DiscardHandler),
+		Listen: server.Listen{Socket: servertest.SocketPath(t)}, Logger: slog.New(slog.DiscardHandler),
 	}
 	r.config.Store.HedgeAfter = 1 << 60 // A hedge would upset the counts.
 	r.start()
